@@ -1,0 +1,44 @@
+"""Psychiatric cohort and omics studies on DuckDB and Dask."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nosomap.api.workspace import Run, Workspace
+    from nosomap.errors import NosomapError
+    from nosomap.methods.diagnosis_classifier import DiagnosisClassifier
+    from nosomap.methods.embedding import CodeEmbedder
+    from nosomap.methods.kde import KernelDensity
+    from nosomap.sources.simulate_mimic import simulate_mimic
+
+__version__ = "0.1.0"
+__all__ = [
+    "CodeEmbedder",
+    "DiagnosisClassifier",
+    "KernelDensity",
+    "NosomapError",
+    "Run",
+    "Workspace",
+    "simulate_mimic",
+]
+
+# Imported on first use, so that the command line starts without the numerical libraries.
+_MODULES = {
+    "CodeEmbedder": "methods.embedding",
+    "DiagnosisClassifier": "methods.diagnosis_classifier",
+    "KernelDensity": "methods.kde",
+    "NosomapError": "errors",
+    "Run": "api.workspace",
+    "Workspace": "api.workspace",
+    "simulate_mimic": "sources.simulate_mimic",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'nosomap' has no attribute '{name}'")
+    return getattr(import_module(f"nosomap.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

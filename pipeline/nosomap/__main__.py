@@ -1,0 +1,3 @@
+from nosomap.cli import main
+
+main()

@@ -1,0 +1,238 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nosomap import __version__
+from nosomap.errors import NosomapError, suggest
+
+if TYPE_CHECKING:
+    from nosomap.api.workspace import Workspace
+
+app = typer.Typer(
+    help="Psychiatric cohort studies on DuckDB and Dask. To see one: nosomap demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # It would print local variables, and so patient rows.
+    rich_markup_mode=None,
+)
+simulate = typer.Typer(help="Write simulated data in the real file formats.", no_args_is_help=True)
+app.add_typer(simulate, name="simulate")
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    parquet = "parquet"
+
+
+Where = Annotated[
+    str | None,
+    typer.Option(
+        "--workspace",
+        "-w",
+        metavar="FOLDER",
+        help="Where datasets and runs are kept: NOSOMAP_WORKSPACE, or ./nosomap-workspace.",
+    ),
+]
+JobFile = Annotated[Path, typer.Argument(metavar="JOB.toml")]
+RunName = Annotated[str | None, typer.Option(help="Its SQL schema. Default: the job file's stem.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the job. Can be repeated."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers see the workspace."),
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Threads of the embedded Dask. Default: one per core.")
+]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"nosomap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    context: typer.Context,
+    workspace: Where = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
+    context.obj = workspace
+
+
+def _open(context: typer.Context, workspace: str | None) -> "Workspace":
+    from nosomap.api.workspace import Workspace
+
+    return Workspace(workspace or context.obj)
+
+
+def _parsed(overrides: list[str] | None) -> dict[str, Any]:
+    from nosomap.studies.job_file import parse_override
+
+    return dict(map(parse_override, overrides or ()))
+
+
+@app.command()
+def demo(context: typer.Context, workspace: Where = None) -> None:
+    """Simulate patients, run the study on them, and print the report's path."""
+    from nosomap.api.demo import run_demo
+    from nosomap.cli.printing import print_result
+
+    print_result(run_demo(_open(context, workspace)))
+
+
+@simulate.command()
+def mimic(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    patients: Annotated[int, typer.Option(help="MIMIC-IV has 364627.")] = 20_000,
+    seed: int = 0,
+    signal: Annotated[
+        float, typer.Option(help="Strength of bipolar disorder's planted comorbidity; 0 for none.")
+    ] = 1.0,
+    workspace: Annotated[str | None, typer.Option("--workspace", "-w", hidden=True)] = None,
+) -> None:
+    """Write simulated patients as MIMIC-IV's files."""
+    from nosomap.sources.simulate_mimic import simulate_mimic
+
+    print(f"Wrote {patients:,} simulated patients to {simulate_mimic(folder, patients, seed, signal)}")
+
+
+@app.command()
+def load(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(help="A MIMIC-IV or MIMIC-III folder or zip.")],
+    name: Annotated[str, typer.Option(help="The dataset's SQL schema.")],
+    table: Annotated[
+        list[str] | None,
+        typer.Option(help="Another table to load, such as prescriptions, or all. Can be repeated."),
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="csv, csv.gz or parquet, where a table has several files.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a different dataset of this name.")
+    ] = False,
+    workspace: Where = None,
+) -> None:
+    """Load MIMIC's tables into the workspace."""
+    from nosomap.cli.printing import print_dataset
+
+    tables = [each.strip() for given in table or () for each in given.split(",")]
+    opened = _open(context, workspace)
+    print_dataset(opened.load(path, name, tables=tables, format=format, replace=replace))
+
+
+@app.command()
+def sql(
+    context: typer.Context,
+    query: Annotated[str | None, typer.Argument(help="Leave it out for a prompt.")] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="Default: by the output file's ending, or a table.")
+    ] = None,
+    output: Output = None,
+    workspace: Where = None,
+) -> None:
+    """Query datasets and runs with DuckDB SQL."""
+    from nosomap.cli.query_results import answer
+
+    opened = _open(context, workspace)
+    if query is None and sys.stdin.isatty():
+        from nosomap.cli.prompt import prompt
+
+        if output:
+            raise NosomapError("--output needs a QUERY.")
+        prompt(opened, format)
+    else:
+        with opened.session() as db:
+            answer(db, sys.stdin.read() if query is None else query, format, output)
+
+
+@app.command()
+def init(
+    job: Annotated[str | None, typer.Argument(help="Leave it out to list the ready jobs.")] = None,
+    workspace: Annotated[str | None, typer.Option("--workspace", "-w", hidden=True)] = None,
+) -> None:
+    """Print a ready, commented job file."""
+    from nosomap.studies.ready_jobs import ready_jobs
+
+    jobs = ready_jobs()
+    if job is None:
+        for name, text in jobs.items():
+            print(f"{name:<24}{text.splitlines()[0].removeprefix('# ')}")
+    elif text := jobs.get(job.removesuffix(".toml"), ""):
+        print(text, end="")
+    else:
+        raise NosomapError(f"There is no ready job '{job}'. {suggest(job, jobs)}")
+
+
+@app.command()
+def cohort(
+    context: typer.Context,
+    job: JobFile,
+    name: RunName = None,
+    overrides: Overrides = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    workspace: Where = None,
+) -> None:
+    """Draw only a job's cohort, and print its attrition and balance."""
+    from nosomap.cli.printing import print_cohort
+
+    print_cohort(
+        _open(context, workspace).cohort(
+            job, name, overrides=_parsed(overrides), scheduler=scheduler, workers=workers
+        )
+    )
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    job: JobFile,
+    name: RunName = None,
+    overrides: Overrides = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    workspace: Where = None,
+) -> None:
+    """Run a job, or resume it, and print the answer and the report's path."""
+    from nosomap.cli.printing import print_result
+
+    print_result(
+        _open(context, workspace).run(
+            job, name, overrides=_parsed(overrides), scheduler=scheduler, workers=workers
+        )
+    )
+
+
+@app.command()
+def report(context: typer.Context, name: str, output: Output = None, workspace: Where = None) -> None:
+    """Print the path of a run's report, or copy the report to a file."""
+    print(_open(context, workspace).result(name).report(output))
+
+
+@app.command(name="list")
+def list_schemas(context: typer.Context, workspace: Where = None) -> None:
+    """List the datasets and the finished runs."""
+    from nosomap.cli.printing import print_schemas
+
+    print_schemas(_open(context, workspace).store.schemas())
+
+
+@app.command()
+def remove(context: typer.Context, name: str, workspace: Where = None) -> None:
+    """Delete a dataset or a run."""
+    _open(context, workspace).remove(name)

@@ -1,0 +1,65 @@
+"""What the commands print of datasets and runs."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from nosomap.cli.text_table import text_table
+
+if TYPE_CHECKING:
+    from nosomap.api.workspace import Run
+    from nosomap.storage.store import Schema
+
+
+def _origin(schema: "Schema") -> str:
+    source = schema.details["source"]
+    return f"simulated, in {source}'s format" if schema.details["simulated"] else f"{source} format"
+
+
+def print_dataset(dataset: "Schema") -> None:
+    details = dataset.details
+    print(f"Loaded '{dataset.name}' ({_origin(dataset)}).\n")
+    rows = [(f"{dataset.name}.{table}", f"{count:,}") for table, count in details["rows"].items()]
+    print(text_table(("table", "rows"), rows))
+    for note in details["notes"]:
+        print(f"Note: {note}", file=sys.stderr)
+    if others := details["not_loaded"]:
+        print(f"\nTo query these too, add --table NAME: {', '.join(others[:40])}", file=sys.stderr)
+
+
+def print_schemas(schemas: Sequence["Schema"]) -> None:
+    rows = [(s.name, s.kind, _origin(s), s.created, ", ".join(s.tables)) for s in schemas]
+    print(text_table(("name", "kind", "data", "created", "tables"), rows))
+
+
+def print_cohort(run: "Run") -> None:
+    from nosomap.report.cohort_tables import cohort_tables
+    from nosomap.report.page import reading
+
+    if run.schema.details["simulated"]:
+        print("Simulated data.\n")
+    with reading(run.schema) as db:
+        for cohort in cohort_tables(db):
+            print(f"Cohort flow, {cohort.title}\n{text_table(*cohort.flow)}\n")
+            print(f"Balance, {cohort.title}\n{text_table(*cohort.balance)}\n")
+    print(
+        "Counts from 1 to 10 are masked. For exact ones: "
+        f'nosomap sql "FROM {run.name}.attrition" (also cohort, exclusions, balance)'
+    )
+
+
+def print_result(run: "Run") -> None:
+    from nosomap.report.answer import answer
+    from nosomap.report.model_tables import auc_table
+    from nosomap.report.page import reading
+
+    width = min(shutil.get_terminal_size().columns, 100)
+    with reading(run.schema) as db:
+        found = answer(db, run.schema.details)
+        lead = ["Simulated data: these figures say nothing about real patients."]
+        paragraphs = [*lead[: run.schema.details["simulated"]], found.verdict, *found.points[:2]]
+        print("\n".join(textwrap.fill(text, width) for text in (*paragraphs, *found.warnings)))
+        print(f"\n{text_table(*auc_table(db))}\n")
+    print(f"Report: {run.report()}")

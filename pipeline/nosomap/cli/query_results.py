@@ -1,0 +1,101 @@
+"""Prints or saves the result of a query."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from duckdb import DuckDBPyRelation
+
+from nosomap.cli.text_table import text_table
+from nosomap.errors import NosomapError
+from nosomap.storage.files import replacing
+from nosomap.storage.session import Session, sql_errors
+
+SCREEN_ROWS = 1_000
+_BY_ENDING = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
+_FORMULA = re.compile(r"(?![-+]?[\d.]+$)(\s*[-+=@]|[\t\r])")
+
+Row = tuple[Any, ...]
+
+
+def answer(db: Session, query: str, form: str | None, output: Path | None = None) -> None:
+    form = form or (_BY_ENDING.get(output.suffix.lower()) if output else "table")
+    if form is None:
+        raise NosomapError(f"End {output} in {', '.join(_BY_ENDING)}, or give a --format.")
+    if form == "parquet" and output is None:
+        raise NosomapError("Parquet needs a file. Add --output FILE.")
+    with sql_errors("The query failed"):
+        result = db.answer(query)
+        if result is None:
+            return
+        if output is None:
+            _print(result, form, SCREEN_ROWS)
+            return
+        with replacing(output) as scratch:
+            if form == "parquet":
+                result.write_parquet(str(scratch))
+            else:
+                with scratch.open("w", encoding="utf-8", newline="") as file, redirect_stdout(file):
+                    _print(result, form, None)
+
+
+def _rows(result: DuckDBPyRelation) -> Iterator[Row]:
+    while batch := result.fetchmany(10_000):
+        yield from batch
+
+
+def _print(result: DuckDBPyRelation, form: str, table_rows: int | None) -> None:
+    names, rows = result.columns, _rows(result)
+    if form == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_for_spreadsheet, names))
+        writer.writerows(map(_for_spreadsheet, row) for row in rows)
+    elif form == "json":
+        _print_json(names, rows)
+    else:
+        shown = [[_for_screen(value) for value in row] for row in islice(rows, table_rows)]
+        print(text_table(names, shown))
+        if next(rows, None) is not None:
+            print(f"Only the first {table_rows:,} rows. For all, use --format csv or --output.")
+
+
+def _print_json(names: list[str], rows: Iterator[Row]) -> None:
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise NosomapError(f"JSON cannot hold two columns named {repeated[0]}. Rename one with AS.")
+    opening = "["
+    for row in rows:
+        record = dict(zip(names, map(_for_json, row), strict=True))
+        print(opening, json.dumps(record, default=str, ensure_ascii=False), sep="\n", end="")
+        opening = ","
+    print("[]" if opening == "[" else "\n]")
+
+
+def _for_screen(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.15g}"
+    return "NULL" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _for_spreadsheet(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_for_json(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _for_json(item) for key, item in value.items()}
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value

@@ -1,0 +1,1 @@
+"""Case definitions, matching, masking, attrition and balance."""

@@ -1,0 +1,66 @@
+"""Maps a kernel over blocks of rows: on threads in memory, or lazily over Dask chunks."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import Any
+
+from array_api_compat import array_namespace, is_numpy_array
+from threadpoolctl import ThreadpoolController
+
+from nosomap.compute.threads import thread_budget
+
+Array = Any  # NumPy, CuPy, or anything else that follows the array API
+
+_inside_task = ContextVar("inside_task", default=False)
+
+
+def as_task(function: Callable[..., Any], *args: Any) -> Any:
+    """Call `function` for Dask, which already keeps every thread of the budget busy."""
+    token = _inside_task.set(True)
+    try:
+        return function(*args)
+    finally:
+        _inside_task.reset(token)
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def row_blocks(rows: Array, size: int) -> list[Array]:
+    count = rows.shape[0]
+    return [rows[at : min(at + size, count), ...] for at in range(0, count, size)]
+
+
+def map_rows(kernel: Callable[[Array], Array], rows: Array, block_size: int) -> Array:
+    """Concatenate `kernel(block)` over blocks whose edges do not depend on the threads."""
+    blocks, concat = row_blocks(rows, block_size), array_namespace(rows).concat
+    if _inside_task.get() or len(blocks) == 1 or not is_numpy_array(rows):
+        return concat([kernel(block) for block in blocks])
+    # Whole blocks per thread also spread the element-wise work, which BLAS's own threads do not.
+    with _pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(thread_budget()) as pool:
+        return concat(list(pool.map(kernel, blocks)))
+
+
+def map_chunk_pairs(
+    kernel: Callable[[Array, Array, Array], Array], rows: Array, others: Array, weights: Array
+) -> Array:
+    """A lazy array of shape (rows, chunks of `others`): `kernel` on each pair of row chunks."""
+    import dask.array as da
+
+    rows, others = (da.asarray(array).rechunk({1: -1}) for array in (rows, others))
+    return da.blockwise(
+        partial(_column, kernel),
+        "ij",
+        *(rows, "id", others, "jd", da.from_array(weights, chunks=others.chunks[:1]), "j"),
+        concatenate=True,
+        adjust_chunks={"j": 1},
+        meta=rows._meta.astype("float64"),
+    )
+
+
+def _column(kernel: Callable[..., Array], *chunks: Array) -> Array:
+    return as_task(kernel, *chunks)[:, None]

@@ -1,0 +1,94 @@
+"""Metrics of one test set, each with its sampling variance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nosomap.evaluation.delong import Floats, delong
+
+RESAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`size` is the number of rows behind the value, for when they all agree."""
+
+    value: float
+    variance: float
+    size: float
+
+
+def resample_groups(groups: NDArray[np.integer], seed: int) -> Floats:
+    """Row weights of shape (1 + RESAMPLES, rows): all ones, then bootstraps of whole groups."""
+    names, group_of_row = np.unique(groups, return_inverse=True)
+    even = np.full(len(names), 1 / len(names))
+    draws = np.random.default_rng(seed).multinomial(len(names), even, RESAMPLES)
+    return np.vstack([np.ones(len(names)), draws])[:, group_of_row]
+
+
+def measure(
+    is_case: NDArray[np.bool_],
+    probability: Floats,
+    weights: Floats,
+    threshold: float,
+    prevalence: float,
+) -> dict[str, Measured]:
+    """Every metric. AUC's variance is DeLong's; the others come from the rows of `weights`.
+
+    A row is called a case when its probability is above `threshold`. The `population` metrics
+    are those that the same TPR and TNR would give at `prevalence`.
+    """
+    called = probability > threshold
+    cells = [called & is_case, called & ~is_case, ~called & ~is_case, ~called & is_case]
+    tp, fp, tn, fn, squares = (weights @ np.column_stack([*cells, (probability - is_case) ** 2])).T
+    total = tp + fp + tn + fn
+    with np.errstate(invalid="ignore", divide="ignore"):
+        tpr, tnr = tp / (tp + fn), tn / (tn + fp)
+        # Without a single false call, Bayes' rule would promise a perfect value at any
+        # prevalence. Half a patient in each empty cell keeps it to what the sample can show.
+        fpr, fnr = np.maximum(fp, 0.5) / (tn + fp), np.maximum(fn, 0.5) / (tp + fn)
+        found, cleared = tpr * prevalence, tnr * (1 - prevalence)
+        resampled = {
+            "average_precision": (_average_precision(is_case, probability, weights), tp + fn),
+            "brier": (squares / total, total),
+            "accuracy": ((tp + tn) / total, total),
+            "tpr": (tpr, tp + fn),
+            "tnr": (tnr, tn + fp),
+            "ppv": (tp / (tp + fp), tp + fp),
+            "npv": (tn / (tn + fn), tn + fn),
+            "ppv_population": (found / (found + fpr * (1 - prevalence)), tp + fp),
+            "npv_population": (cleared / (cleared + fnr * prevalence), tn + fn),
+        }
+    auc, covariance = delong(is_case, probability)
+    measured = {"auc": Measured(auc[0], covariance[0, 0], min(is_case.sum(), (~is_case).sum()))}
+    for name, (values, sizes) in resampled.items():
+        defined = values[1:][~np.isnan(values[1:])]
+        variance = defined.var(ddof=1) if len(defined) > 1 else np.nan
+        measured[name] = Measured(values[0] if sizes[0] else np.nan, variance, sizes[0])
+    return measured
+
+
+def _counts_above(is_case: NDArray[np.bool_], score: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Cases, and all rows, at or above each distinct score from the highest down."""
+    order = np.argsort(-score, kind="stable")
+    last_of_tie = np.append(np.diff(score[order]) != 0, True)
+    ordered = weights[..., order]
+    cases = (ordered * is_case[order]).cumsum(axis=-1)
+    return cases[..., last_of_tie], ordered.cumsum(axis=-1)[..., last_of_tie]
+
+
+def _average_precision(is_case: NDArray[np.bool_], score: Floats, weights: Floats) -> Floats:
+    cases, rows = _counts_above(is_case, score, weights)
+    gained = np.diff(cases, axis=-1, prepend=0)
+    return np.asarray((gained * cases / np.maximum(rows, 1)).sum(axis=-1) / cases[..., -1])
+
+
+def curves(is_case: NDArray[np.bool_], score: Floats, grid: Floats) -> dict[str, Floats]:
+    """TPR at each false-positive rate of `grid`, and precision at each recall of it."""
+    cases, rows = _counts_above(is_case, score, np.ones(len(score)))
+    recall, fpr = cases / cases[-1], (rows - cases) / (rows - cases)[-1]
+    return {
+        "roc": np.interp(grid, np.append(0, fpr), np.append(0, recall)),
+        "precision_recall": (cases / rows)[np.searchsorted(recall, grid - 1e-12)],
+    }

@@ -1,0 +1,1 @@
+"""The numerics, as scikit-learn estimators. No files and no SQL."""

@@ -1,0 +1,74 @@
+"""The simple models that any other has to beat."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.tree import DecisionTreeClassifier
+
+from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier, Flags
+from nosomap.methods.code_lists import CodeLists, Floats, Ints
+
+_STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+
+
+def tuned_logistic(X: sparse.csr_array, is_case: Flags, folds: Ints) -> LogisticRegression:
+    """Ridge logistic regression, with the penalty of least log loss over the inner folds."""
+
+    def fitted(strength: float, rows: Flags, tolerance: float) -> LogisticRegression:
+        model = LogisticRegression(
+            C=strength, solver="liblinear", intercept_scaling=5, tol=tolerance, random_state=0
+        )
+        return model.fit(X[rows], is_case[rows])
+
+    def loss(strength: float) -> float:
+        held_out = np.empty(len(is_case))
+        for fold in range(INNER_FOLDS):
+            model = fitted(strength, folds != fold, 1e-2)
+            held_out[folds == fold] = model.predict_proba(X[folds == fold])[:, 1]
+        return float(log_loss(is_case, held_out))
+
+    # The loss has one minimum along the grid, so walk downhill from the middle.
+    at = _STRENGTHS.index(0.1)
+    losses = {at: loss(_STRENGTHS[at])}
+    for step in (1, -1):
+        while 0 <= (next_at := at + step) < len(_STRENGTHS) and next_at not in losses:
+            losses[next_at] = loss(_STRENGTHS[next_at])
+            if losses[next_at] >= losses[at]:
+                break
+            at = next_at
+    return fitted(_STRENGTHS[at], np.ones_like(is_case), 1e-4)
+
+
+class BagOfCodesClassifier(CodeClassifier):
+    """Logistic regression on which codes a patient has, and how many."""
+
+    def __init__(self, random_state: Any = None) -> None:
+        self.random_state = random_state
+
+    def _fit(self, lists: CodeLists, is_case: Flags, folds: Ints, seed: int) -> None:
+        self.codes_ = lists.codes
+        self.model_ = tuned_logistic(self._features(lists), is_case, folds)
+
+    def _probability(self, lists: CodeLists) -> Floats:
+        return np.asarray(self.model_.predict_proba(self._features(lists))[:, 1])
+
+    def _features(self, lists: CodeLists) -> sparse.csr_array:
+        bag = lists.bag_over(self.codes_, [[code] for code in lists.codes])
+        return sparse.hstack([bag, lists.sizes[:, None] / 5], format="csr")
+
+
+class CountClassifier(CodeClassifier):
+    """A tree on the number of codes alone. It finds any hole that hiding has left."""
+
+    def __init__(self, random_state: Any = None) -> None:
+        self.random_state = random_state
+
+    def _fit(self, lists: CodeLists, is_case: Flags, folds: Ints, seed: int) -> None:
+        tree = DecisionTreeClassifier(min_samples_leaf=20, random_state=seed)
+        self.model_ = tree.fit(lists.sizes[:, None], is_case)
+
+    def _probability(self, lists: CodeLists) -> Floats:
+        return np.asarray(self.model_.predict_proba(lists.sizes[:, None])[:, 1])

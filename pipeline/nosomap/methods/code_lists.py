@@ -1,0 +1,84 @@
+"""One list of diagnosis codes per patient, in a form that NumPy can work on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from nosomap.errors import NosomapError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_NOT_CODES = "X must hold one list of codes per patient, each code as text: [['042', '4019'], ...]."
+
+
+def _as_series(X: Any) -> pl.Series:
+    """X as a polars series of lists of text."""
+    if not isinstance(X, pl.Series):
+        rows = [row if isinstance(row, str) or not isinstance(row, Iterable) else list(row) for row in X]
+        try:
+            X = pl.Series(rows, strict=True)
+        except TypeError as error:
+            raise NosomapError(_NOT_CODES) from error
+    if X.dtype not in (pl.List(pl.String), pl.List(pl.Null)) or X.has_nulls():
+        raise NosomapError(_NOT_CODES)
+    return X.cast(pl.List(pl.String)).list.drop_nulls().list.unique(maintain_order=True)
+
+
+@dataclass(frozen=True)
+class CodeLists:
+    """Patient i has `codes[j]` for each j in `entries[starts[i]:starts[i + 1]]`, in that order."""
+
+    series: pl.Series
+    codes: list[str]
+    entries: Ints
+    starts: Ints
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        if isinstance(X, cls):
+            return X
+        lists = _as_series(X)
+        flat = lists.explode().drop_nulls()
+        codes = flat.unique().sort()
+        entries = flat.cast(pl.Enum(codes)).to_physical().to_numpy().astype(np.int64)
+        starts = np.append(0, lists.list.len().to_numpy().cumsum(dtype=np.int64))
+        return cls(lists, codes.to_list(), entries, starts)
+
+    def take(self, patients: NDArray[np.bool_]) -> Self:
+        return self.of(self.series.filter(patients))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts)
+
+    @cached_property
+    def bag(self) -> sparse.csr_array:
+        """Patients x codes, 1 where the patient has the code."""
+        parts = np.ones(len(self.entries)), self.entries.astype(np.int32), self.starts.astype(np.int32)
+        return sparse.csr_array(parts, shape=(len(self), len(self.codes)))
+
+    def bag_over(self, columns: Sequence[str], terms: Sequence[Sequence[str]]) -> sparse.csr_array:
+        """Patients x `columns`, 1 where a patient's code has the column among its `terms`."""
+        column_of = {term: column for column, term in enumerate(columns)}
+        links = [(i, column_of[t]) for i, own in enumerate(terms) for t in own if t in column_of]
+        code, column = np.array(links, dtype=np.int32).reshape(-1, 2).T
+        shape = len(self.codes), len(columns)
+        return (self.bag @ sparse.csr_array((np.ones(len(code)), (code, column)), shape)).sign()
+
+    def pool(self, how: np.ufunc, values: Floats) -> Floats:
+        """Reduce one row of `values` per code over each patient's codes. No code gives 0."""
+        pooled = np.zeros((len(self), *values.shape[1:]), values.dtype)
+        if len(self.entries):
+            filled = self.sizes > 0
+            pooled[filled] = how.reduceat(values[self.entries], self.starts[:-1][filled])
+        return pooled

@@ -1,0 +1,87 @@
+"""word2vec over patients' diagnosis codes."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from nosomap.methods.code_lists import CodeLists, Floats
+
+_CODES_TO_TRAIN_ON = 1_000_000
+
+
+class CodeEmbedder(TransformerMixin, BaseEstimator):
+    """Skip-gram vectors for codes. X is one list of codes per patient.
+
+    gensim's defaults suit prose. Here every code within `window` places counts equally, since
+    their order means little, and a code needs only two patients. With `epochs=None` a small
+    corpus gets more passes: 3 to 20. Training uses one thread, the only way that it repeats.
+
+    Fitted: `codes_`, and `vectors_` of shape (codes, dimensions).
+    """
+
+    def __init__(
+        self,
+        dimensions: int = 32,
+        *,
+        window: int = 15,
+        epochs: int | None = None,
+        min_patients: int = 2,
+        random_state: Any = None,
+    ) -> None:
+        self.dimensions = dimensions
+        self.window = window
+        self.epochs = epochs
+        self.min_patients = min_patients
+        self.random_state = random_state
+
+    @classmethod
+    def from_vectors(cls, codes: Sequence[str], vectors: Floats) -> Self:
+        """A fitted embedder that holds vectors learned before."""
+        embedder = cls(vectors.shape[1])
+        embedder.codes_, embedder.vectors_ = list(codes), vectors
+        return embedder
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        from gensim.models import Word2Vec
+
+        lists = CodeLists.of(X)
+        total = max(len(lists.entries), 1)
+        model = Word2Vec(
+            vector_size=self.dimensions,
+            sg=1,
+            window=self.window,
+            shrink_windows=False,
+            min_count=self.min_patients,
+            alpha=0.05,
+            epochs=self.epochs or int(np.clip(_CODES_TO_TRAIN_ON // total, 3, 20)),
+            workers=1,
+            seed=check_random_state(self.random_state).randint(2**31),
+        )
+        corpus = lists.series.to_list()
+        model.build_vocab(corpus)
+        if len(model.wv):
+            model.train(corpus, total_examples=len(corpus), epochs=model.epochs)
+        self.codes_: list[str] = list(model.wv.index_to_key)
+        self.vectors_: Floats = model.wv.vectors
+        return self
+
+    def vectors_of(self, codes: Sequence[str], *, unit: bool = False) -> Floats:
+        """Shape (codes, dimensions), scaled to length 1 if `unit`. An unknown code gets zeros."""
+        check_is_fitted(self)
+        row_of = {code: row for row, code in enumerate(self.codes_)}
+        padded = np.vstack([self.vectors_, np.zeros(self.dimensions)])
+        vectors = padded[[row_of.get(code, -1) for code in codes]]
+        if unit:
+            vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return vectors
+
+    def transform(self, X: Any) -> Floats:
+        """Shape (patients, 2 * dimensions): the mean, then the maximum, of unit vectors."""
+        lists = CodeLists.of(X)
+        vectors = self.vectors_of(lists.codes, unit=True)
+        mean = lists.bag @ vectors / np.maximum(lists.sizes, 1)[:, None]
+        return np.hstack([mean, lists.pool(np.maximum, vectors.astype(np.float32))])

@@ -1,0 +1,111 @@
+"""Kernel density estimation that stays exact in high dimensions."""
+
+import math
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from array_api_compat import is_array_api_obj, is_dask_array, is_numpy_array
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nosomap.compute.blocks import Array, map_chunk_pairs
+from nosomap.errors import NosomapError, suggest
+from nosomap.methods.kernel_sums import LOG_KERNELS, log_kernel_sums
+
+
+class KernelDensity(DensityMixin, BaseEstimator):
+    """Euclidean kernel density over all pairs, within 1e-4 of the exact log density.
+
+    `kernel` and `bandwidth` (a number, "scott" or "silverman") are as in scikit-learn.
+    X is samples x features: NumPy, a frame, CuPy or Dask. A Dask array is never
+    gathered; scoring one gives a lazy Dask array.
+    """
+
+    def __init__(self, *, kernel: str = "gaussian", bandwidth: float | str = 1.0) -> None:
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+
+    def fit(self, X: Array, y: Any = None, sample_weight: Array | None = None) -> Self:
+        if self.kernel not in LOG_KERNELS:
+            raise NosomapError(f"'{self.kernel}' is no kernel. {suggest(self.kernel, LOG_KERNELS)}")
+        X = self._validated(X, reset=True)
+        self.bandwidth_ = _bandwidth(self.bandwidth, *X.shape)
+        weights = _weights(sample_weight, X.shape[0])
+        if is_numpy_array(X):
+            X, weights = _merge_repeats(X, weights)
+        self.points_, self.weights_ = X, weights / weights.sum()
+        return self
+
+    def score_samples(self, X: Array) -> Array:
+        """The log density at each row of X."""
+        check_is_fitted(self)
+        X = self._validated(X, reset=False)
+        sums = partial(log_kernel_sums, kernel=self.kernel, bandwidth=self.bandwidth_)
+        log_volume = _log_volume(self.kernel, X.shape[1], self.bandwidth_)
+        if not (is_dask_array(X) or is_dask_array(self.points_)):
+            return sums(X, self.points_, self.weights_) - log_volume
+        by_chunk = map_chunk_pairs(sums, X, self.points_, self.weights_)
+        total = by_chunk[:, 0]
+        for chunk in range(1, by_chunk.shape[1]):
+            total = np.logaddexp(total, by_chunk[:, chunk])
+        return total - log_volume if is_dask_array(X) else total.compute() - log_volume
+
+    def score(self, X: Array, y: Any = None) -> float:
+        """The total log likelihood of X."""
+        return float(self.score_samples(X).sum())
+
+    def _validated(self, X: Array, *, reset: bool) -> Array:
+        if is_numpy_array(X) or not is_array_api_obj(X):
+            return validate_data(self, X, reset=reset, dtype=np.float64, order="C")
+        if X.ndim != 2:
+            raise NosomapError(f"X has {X.ndim} dimensions. Give samples x features.")
+        if any(math.isnan(size) for size in X.shape):
+            raise NosomapError("X has chunks of unknown size. Call X.compute_chunk_sizes() first.")
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+
+def _bandwidth(asked: float | str, samples: int, features: int) -> float:
+    rules = {"scott": samples, "silverman": samples * (features + 2) / 4}
+    if isinstance(asked, str) and asked in rules:
+        return float(rules[asked] ** (-1 / (features + 4)))
+    if isinstance(asked, Real) and 0 < float(asked) < math.inf:
+        return float(asked)
+    raise NosomapError(f"bandwidth is {asked!r}. Give a positive number, 'scott' or 'silverman'.")
+
+
+def _weights(given: Array | None, samples: int) -> Array:
+    if given is None:
+        return np.ones(samples)
+    weights = np.asarray(given.get() if hasattr(given, "__cuda_array_interface__") else given, float)
+    if weights.shape != (samples,):
+        raise NosomapError(f"sample_weight has shape {weights.shape}. Give one weight per row.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise NosomapError("Each sample_weight must be finite and 0 or more, and not all zero.")
+    return weights
+
+
+def _merge_repeats(X: Array, weights: Array) -> tuple[Array, Array]:
+    as_bytes = X.view(np.dtype((np.void, X.itemsize * X.shape[1]))).ravel()
+    _, first, which = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return X[first], np.bincount(which, weights)
+
+
+def _log_volume(kernel: str, d: int, bandwidth: float) -> float:
+    """The log integral of the kernel: a unit sphere's surface times that of r^(d-1) K(r)."""
+    log_surface = math.log(2) + d / 2 * math.log(math.pi) - math.lgamma(d / 2)
+    # cos(pi r / 2) = sin(pi (1 - r) / 2); each term of that series gives a beta integral.
+    cosine = sum(
+        (-1) ** (n // 2) * (math.pi / 2) ** n / math.prod(range(d, d + n + 1))
+        for n in range(1, 30, 2)
+    )
+    log_radial = {
+        "gaussian": (d / 2 - 1) * math.log(2) + math.lgamma(d / 2),
+        "exponential": math.lgamma(d),
+        "tophat": -math.log(d),
+        "epanechnikov": math.log(2 / (d * (d + 2))),
+        "linear": -math.log(d * (d + 1)),
+        "cosine": math.log(cosine),
+    }[kernel]
+    return log_surface + log_radial + d * math.log(bandwidth)

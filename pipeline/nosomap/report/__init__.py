@@ -1,0 +1,1 @@
+"""Figures and one HTML page, made from the tables of a run."""

@@ -1,0 +1,112 @@
+"""The result of a diagnosis study in plain words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nosomap.privacy import SMALLEST_SHOWN, masked
+from nosomap.report.model_tables import Result, code_label, results
+from nosomap.storage.session import Session, literal
+
+_DISORDERS = {
+    "bipolar": "bipolar disorder",
+    "bipolar_psychosis": "bipolar disorder or psychosis",
+    "schizophrenia": "schizophrenia",
+    "depression": "depression",
+    "mood_or_psychotic": "a mood or psychotic disorder",
+}
+_WINDOWS = {
+    "through_index": "Models saw the index stay and earlier ones, so this is detection at "
+    "discharge and no early warning.",
+    "before_index": "Models saw only the stays that had ended before the index stay began.",
+    "all": "Models saw every stay, later ones too.",
+}
+_GIVEAWAY_SHARE = 0.1
+_GIVEAWAY_RATIO = 200
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    verdict: str
+    points: list[str]
+    warnings: list[str]
+
+
+def answer(db: Session, details: Mapping[str, Any]) -> Answer:
+    every, cohort = results(db), details["job"]["cohort"]
+    headline, disorder = every[0], _name(cohort["cases"], "the cases")
+    controls = _name(cohort.get("controls", {}), "matched controls")
+    cases, others = db.rows(
+        "SELECT cases, controls FROM attrition WHERE protocol = 'holdout' "
+        f"AND variant = {literal(headline.variant)} ORDER BY step DESC"
+    )[0]
+    auc = headline.metrics["auc"]
+    figure = (
+        f"On patients that it had not seen, the model ranked a case above a control "
+        f"{auc['value']:.0%} of the time (AUC {auc['value']:.3f}, 95% interval {auc['low']:.3f} "
+        f"to {auc['high']:.3f}; chance is 0.5)."
+    )
+    points = [
+        *_against_baseline(headline),
+        *(_in_practice(headline, details["prevalence"]) if auc["low"] > 0.5 else ()),
+        f"The model is “{headline.label}”, the first that the job names. The cohort has "
+        f"{masked(cases)} cases and {masked(others)} matched controls. {_WINDOWS[cohort['window']]}",
+        "The index stay is where the disorder was first coded, which is not its onset. These are "
+        "associations in one source's billing codes: they show no cause, and have not been "
+        "validated elsewhere.",
+    ]
+    return Answer(
+        f"Can other diagnoses tell {disorder} from {controls}?",
+        f"{_strength(auc)} {figure}",
+        points,
+        [*_warnings(db, every, cohort, cases)],
+    )
+
+
+def _name(codes: Mapping[str, Any], otherwise: str) -> str:
+    return _DISORDERS[codes["preset"]] if set(codes) == {"preset"} else otherwise
+
+
+def _strength(auc: Mapping[str, Any]) -> str:
+    if auc["low"] <= 0.5:
+        return "There is no evidence that they can."
+    if auc["value"] < 0.7:
+        return "Only weakly."
+    return "Yes, in part." if auc["value"] < 0.9 else "Yes."
+
+
+def _against_baseline(result: Result) -> Iterator[str]:
+    if gain := result.gain:
+        relation = "better than" if gain["low"] > 0 else "worse than" if gain["high"] < 0 else ""
+        yield (
+            f"That is {relation or 'not clearly different from'} a logistic regression on the "
+            f"same codes: a difference in AUC of {gain['value']:+.3f} "
+            f"({gain['low']:+.3f} to {gain['high']:+.3f})."
+        )
+
+
+def _in_practice(result: Result, prevalence: float) -> Iterator[str]:
+    tpr, tnr, ppv = (result.metrics[name]["value"] for name in ("tpr", "tnr", "ppv_population"))
+    if ppv is not None:
+        yield (
+            f"It flagged {tpr:.0%} of cases and {1 - tnr:.0%} of controls. In the source "
+            f"population, where {100 * prevalence:.2g}% are cases, the same rates would make "
+            f"{ppv:.0%} of the flagged patients true cases."
+        )
+
+
+def _warnings(db: Session, every: list[Result], cohort: Mapping[str, Any], cases: int) -> Iterator[str]:
+    if cohort["window"] == "all":
+        yield "These figures are optimistic: window = 'all' lets models see the future."
+    giveaways = db.records(f"""
+        FROM code_scores
+        WHERE cases >= {max(_GIVEAWAY_SHARE * cases, 2 * SMALLEST_SHOWN)}
+            AND cases > {_GIVEAWAY_RATIO} * controls / {every[0].variant.split(":")[1]}
+        ORDER BY cases DESC LIMIT 5""")
+    if giveaways:
+        listed = ", ".join(f"{code_label(row)} ({row['title'] or 'no title'})" for row in giveaways)
+        yield (
+            f"Many cases and almost no controls have {listed}. If that restates the case "
+            "definition, the figures are too high: add it to cohort.hide."
+        )

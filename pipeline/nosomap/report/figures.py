@@ -1,0 +1,161 @@
+"""The figures of a two-class study, as SVG. None draws a mark for a single patient."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from nosomap.evaluation.intervals import wilson
+
+CASE, CONTROL, GREY = "#c2452d", "#2a6fb0", "#8a8f98"
+_LINES = ("#1b1f27", "#d9822b", GREY, "#2a9d8f", "#7b5ea7", "#2a6fb0", "#c2452d")
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nosomap",
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.size": 8.5,
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+}
+_CALIBRATION_BINS = 10
+_FEWEST_PER_BIN = 40
+_LABELS_PER_SIDE = 12
+
+Floats = NDArray[np.float64]
+Record = Mapping[str, Any]
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        # Text stays text in the SVG, and the browser has the fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def _axes(width: float, height: float, left: float = 0.55, right: float = 0.15, **labels: Any) -> Axes:
+    """Margins are in inches, and fixed: automatic layout would draw each figure twice."""
+    box = left / width, 0.5 / height, 1 - (left + right) / width, 1 - 0.62 / height
+    return Figure((width, height)).add_axes(box, **labels)
+
+
+def _svg(axes: Axes) -> str:
+    buffer = io.BytesIO()
+    axes.get_figure(root=True).savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _short(text: str, length: int) -> str:
+    text = "".join(c if c.isprintable() else " " for c in text)  # XML forbids control characters.
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def balance(differences: Sequence[tuple[str, float | None, float | None]]) -> str:
+    """The 20 rows of Table 1 that differ most before or after matching, in the table's order."""
+    values = np.array([row[1:] for row in differences], dtype=float)
+    rows = np.sort(np.argsort(-np.nan_to_num(np.abs(values)).max(axis=1), kind="stable")[:20])
+    axes = _axes(5.2, 0.8 + 0.24 * len(rows), left=2.3, xlabel="Standardised difference")
+    axes.axvspan(-0.1, 0.1, color="#eef1f5", linewidth=0)
+    places = np.arange(len(rows))
+    axes.plot(values[rows, 0], places, "o", mfc="none", color=GREY, label="Before")
+    axes.plot(values[rows, 1], places, "o", markersize=4, color=_LINES[0], label="After")
+    axes.set_yticks(places, [_short(differences[row][0], 34) for row in rows])
+    axes.set_ylim(len(rows) - 0.5, -1.8)
+    axes.legend(loc="upper center", ncols=2, borderpad=0)
+    return _svg(axes)
+
+
+def densities(values: Floats, cases: Floats, controls: Floats, label: str) -> str:
+    """Smoothed densities of `values`, once with each arm's weights."""
+    axes = _axes(5.2, 2.9, xlabel=label, ylabel="Density", yticks=[], left=0.35)
+    width = max(0.15 * float(np.sqrt(np.cov(values, aweights=cases + controls))), 1e-3)
+    edges = np.linspace(values.min() - 3 * width, values.max() + 3 * width, 301)
+    grid = (edges[1:] + edges[:-1]) / 2
+    smooth = np.exp(-0.5 * ((grid[:, None] - grid) / width) ** 2)
+    for name, weights, colour in (("Controls", controls, CONTROL), ("Cases", cases, CASE)):
+        density = smooth @ np.histogram(values, edges, weights=weights / weights.sum())[0]
+        axes.fill_between(grid, density, color=colour, alpha=0.18, linewidth=0)
+        axes.plot(grid, density, color=colour, label=name)
+    axes.set_ylim(bottom=0)
+    axes.legend(loc="upper left")
+    return _svg(axes)
+
+
+def _unit_square(xlabel: str, ylabel: str, chance: Sequence[float]) -> Axes:
+    axes = _axes(3.5, 3.4, xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1.01))
+    axes.plot([0, 1], chance, ":", color=GREY, linewidth=1)
+    return axes
+
+
+def curves(
+    by_model: Mapping[str, Mapping[str, Floats]], xlabel: str, ylabel: str, chance: Sequence[float]
+) -> str:
+    """Each model's mean curve. The first also gets its range over the repeats."""
+    axes = _unit_square(xlabel, ylabel, chance)
+    for (label, curve), colour in zip(by_model.items(), _LINES, strict=False):
+        if colour == _LINES[0]:
+            axes.fill_between(curve["x"], curve["low"], curve["high"], color=colour, alpha=0.13, lw=0)
+        axes.plot(curve["x"], curve["y"], color=colour, linewidth=1.4, label=label)
+    axes.legend(loc="lower right", handlelength=1.2, borderpad=0)
+    return _svg(axes)
+
+
+def calibration(probability: Floats, is_case: Floats) -> str:
+    axes = _unit_square("Predicted probability", "Share who are cases", (0, 1))
+    count = int(np.clip(len(probability) // _FEWEST_PER_BIN, 1, _CALIBRATION_BINS))
+    # Ties are broken by the order of the rows, which must not depend on the class.
+    bins = np.array_split(np.argsort(probability, kind="stable"), count)
+    predicted, observed = (np.array([v[rows].mean() for rows in bins]) for v in (probability, is_case))
+    bounds = np.array(
+        [wilson(share, len(rows)) for share, rows in zip(observed, bins, strict=True)]
+    )
+    axes.vlines(predicted, bounds[:, 0], bounds[:, 1], color=_LINES[0], linewidth=1)
+    axes.plot(predicted, observed, "o-", color=_LINES[0], markersize=3.5, linewidth=1)
+    return _svg(axes)
+
+
+def code_map(codes: Sequence[Record]) -> str:
+    """Codes by their t-SNE places. The most uneven ones are named in the margins."""
+    x, y, ratio, cases, controls = (
+        np.array([code[name] for code in codes], dtype=float)
+        for name in ("x", "y", "log_ratio", "cases", "controls")
+    )
+    axes = _axes(10.6, 5.4, left=2.75, right=2.75)
+    axes.set_axis_off()
+    patients, limit = cases + controls, max(float(np.abs(ratio).max()), 1.0)
+    sizes = 8 + 220 * np.sqrt(patients / patients.max())
+    dots = axes.scatter(x, y, sizes, ratio, cmap="RdBu_r", vmin=-limit, vmax=limit, ec=GREY, lw=0.4)
+    bar = axes.inset_axes((0.25, -0.04, 0.5, 0.02))
+    axes.figure.colorbar(dots, cax=bar, orientation="horizontal").outline.set_visible(False)
+    for at, name, side in ((-0.03, "denser in controls", "right"), (1.03, "denser in cases", "left")):
+        bar.text(at, 0.4, name, ha=side, va="center", transform=bar.transAxes)
+
+    order = np.argsort(ratio * np.sqrt(patients))
+    count = min(_LABELS_PER_SIDE, len(order) // 2)
+    named = np.concatenate([order[:count], order[-count:]])
+    for side, half in enumerate(np.split(named[np.argsort(x[named])], 2)):
+        for height, code in zip(np.linspace(0.03, 0.97, count), half[np.argsort(y[half])], strict=True):
+            axes.annotate(
+                _short(codes[code]["title"] or codes[code]["code"], 42),
+                (x[code], y[code]),
+                (1.02 if side else -0.02, height),
+                textcoords="axes fraction",
+                ha="left" if side else "right",
+                va="center",
+                color=CASE if ratio[code] > 0 else CONTROL,
+                arrowprops={"arrowstyle": "-", "color": "#c4c8cf", "lw": 0.5, "relpos": (1 - side, 0.5), "patchA": None},
+            )
+    return _svg(axes)

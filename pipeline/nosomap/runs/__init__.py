@@ -1,0 +1,1 @@
+"""Runs the stages that it is given, with checkpoints."""

@@ -1,0 +1,31 @@
+"""Tells the user, on standard error, what a run is doing."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bars
+
+
+class Progress:
+    """A bar per stage on a terminal, and a line per stage everywhere."""
+
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    @contextmanager
+    def stage(self, name: str, kept: int, total: int, why: str) -> Iterator[Callable[[], None]]:
+        """Yield a function to call as each task finishes."""
+        started = time.monotonic()
+        columns = TextColumn(f"{name:<12}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        shown = self._console.is_terminal or self._console.is_jupyter
+        with Bars(*columns, console=self._console, transient=True, disable=not shown) as bars:
+            bar = bars.add_task(name, total=total, completed=kept)
+            yield lambda: bars.advance(bar)
+        seconds = time.monotonic() - started
+        self.say(f"{name:<12} done in {seconds:.1f} s" + (f" ({why})" if why else ""))

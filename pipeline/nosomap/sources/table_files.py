@@ -1,0 +1,136 @@
+"""Finds the table files in a folder or a zip, and opens each for DuckDB."""
+
+import hashlib
+import os
+import re
+import shutil
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import duckdb
+from isal import igzip, isal_zlib
+
+from nosomap.errors import NosomapError, suggest
+from nosomap.storage.session import parquet, path_literal
+
+FORMATS = ("csv", "csv.gz", "parquet")
+MAX_DEPTH = 6  # wget mirrors PhysioNet five folders deep
+_FILE_NAME = re.compile(r"([a-z]\w*)\.(csv|csv\.gz|parquet)")
+_DAMAGED = "is damaged or cut off ({}). Download or copy it again."
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A table's file. `label` is what messages call it, and `path` is where it can be read."""
+
+    label: str
+    path: Path
+    format: str
+
+    def scan(self) -> str:
+        """A table function with no guessed type: a guess would turn code 0389 into 389."""
+        if self.format == "parquet":
+            return parquet([self.path])
+        compression = "gzip" if self.format == "csv.gz" else "none"
+        return (
+            f"read_csv({path_literal(self.path)}, header = true, all_varchar = true, "
+            f"""quote = '"', escape = '"', comment = '', compression = '{compression}', """
+            "sample_size = 2048, hive_partitioning = false)"
+        )
+
+    def checksum(self) -> str:
+        """SHA-256 of the content. This also verifies a gzip's CRC, which DuckDB does not."""
+        opener = igzip.open if self.format == "csv.gz" else open
+        try:
+            with opener(self.path, "rb") as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+            raise NosomapError(f"{self.label} {_DAMAGED.format(error)}") from error
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turn DuckDB's complaints about this file's content into a plain message."""
+        try:
+            yield
+        except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
+            self.checksum()  # A damaged gzip is the cause of whatever followed.
+            text = str(error).replace(str(self.path), self.label)
+            if isinstance(error, duckdb.IOException) and self.label not in text:
+                raise
+            cause = re.split(r"\n\n|\nPossible|\nThe search space|\nLINE", text.partition(": ")[2])
+            lines = [line for line in cause[0].splitlines() if not line.startswith("Original Line")]
+            raise NosomapError(
+                f"{self.label} cannot be read: {' '.join(lines)[:400].rstrip('. ')}. "
+                "Correct the file, or use it as it was downloaded."
+            ) from error
+
+
+class TableFolder:
+    """The files under a folder, or in a zip, by lower-case table name."""
+
+    def __init__(self, path: Path, file_format: str | None = None) -> None:
+        if file_format is not None and file_format not in FORMATS:
+            raise NosomapError(f"'{file_format}' is no format. {suggest(file_format, FORMATS)}")
+        self.path = path
+        self._found: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for member in sorted(self._members()):
+            if match := _FILE_NAME.fullmatch(PurePosixPath(member).name.lower()):
+                self._found[match[1]].append((member, match[2]))
+        for table, files in self._found.items():
+            self._found[table] = [file for file in files if file[1] == file_format] or files
+
+    def tables(self) -> list[str]:
+        return sorted(self._found)
+
+    def open(self, table: str, scratch: Path) -> TableFile:
+        """The table's one file. A zip's member is first unpacked into `scratch`."""
+        files = [
+            TableFile(member, self._readable(member, scratch / f"{table}-{number}"), file_format)
+            for number, (member, file_format) in enumerate(self._found[table])
+        ]
+        if len(files) > 1 and len({file.checksum() for file in files}) > 1:
+            raise NosomapError(
+                f"{self.path} has several files for table {table}: "
+                f"{', '.join(file.label for file in files)}. Give the folder of one release, "
+                "or choose among formats with --format."
+            )
+        return files[0]
+
+    def _members(self) -> Iterator[str]:
+        if self.path.is_dir():
+            for folder, children, files in os.walk(self.path, followlinks=True):
+                inside = Path(folder).relative_to(self.path)
+                deeper = len(inside.parts) < MAX_DEPTH
+                children[:] = [child for child in children if deeper and child[0] != "."]
+                yield from ((inside / file).as_posix() for file in files)
+        elif not self.path.exists():
+            raise NosomapError(f"{self.path} does not exist. Give a MIMIC folder or its zip.")
+        elif self.path.suffix.lower() != ".zip":
+            raise NosomapError(
+                f"{self.path} is a single file. Give the folder or the zip that holds the tables."
+            )
+        else:
+            with self._archive() as archive:
+                yield from archive.namelist()
+
+    def _readable(self, member: str, unpacked: Path) -> Path:
+        if self.path.is_dir():
+            return self.path / member
+        with self._archive() as archive, archive.open(member) as source, unpacked.open("wb") as to:
+            shutil.copyfileobj(source, to, 1 << 20)
+        return unpacked
+
+    @contextmanager
+    def _archive(self) -> Iterator[zipfile.ZipFile]:
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                yield archive
+        except (zipfile.BadZipFile, EOFError, zlib.error) as error:
+            raise NosomapError(f"{self.path} {_DAMAGED.format(error)}") from error
+        except RuntimeError as error:  # a password, or a compression that Python lacks
+            raise NosomapError(f"{self.path} cannot be opened ({error}). Unzip it.") from error

@@ -1,0 +1,1 @@
+"""Parquet files, their manifests, and the DuckDB session over them."""

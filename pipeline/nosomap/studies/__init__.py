@@ -1,0 +1,1 @@
+"""Each study is a job schema and a list of stages."""

@@ -1,0 +1,1 @@
+"""Queries, one table per file, and the code presets."""
