@@ -65,7 +65,7 @@ class Workspace:
         from nosomap.storage.frames import as_frame
 
         with self.session() as db, sql_errors("The query failed"):
-            return as_frame(db.answer(query, parameters))
+            return as_frame(db.connection.sql(query, params=parameters or None))
 
     def cohort(
         self,

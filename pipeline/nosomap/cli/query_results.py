@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyConnection
 
 from nosomap.cli.text_table import text_table
 from nosomap.errors import NosomapError
@@ -33,34 +33,35 @@ def answer(db: Session, query: str, form: str | None, output: Path | None = None
     if form == "parquet" and output is None:
         raise NosomapError("Parquet needs a file. Add --output FILE.")
     with sql_errors("The query failed"):
-        result = db.answer(query)
-        if result is None:
-            return
+        if not db.connection.extract_statements(query):
+            raise NosomapError("The query is empty. Try: SHOW ALL TABLES")
         if output is None:
-            _print(result, form, SCREEN_ROWS)
+            _print(db.connection.execute(query), form, SCREEN_ROWS)
             return
         with replacing(output) as scratch:
-            if form == "parquet":
-                result.write_parquet(str(scratch))
-            else:
+            if form != "parquet":
                 with scratch.open("w", encoding="utf-8", newline="") as file, redirect_stdout(file):
-                    _print(result, form, None)
+                    _print(db.connection.execute(query), form, None)
+            elif (relation := db.connection.sql(query)) is not None:
+                relation.write_parquet(str(scratch))
+            else:
+                raise NosomapError(f"The query gives no rows to write to {output}. End on a SELECT.")
 
 
-def _rows(result: DuckDBPyRelation) -> Iterator[Row]:
+def _rows(result: DuckDBPyConnection) -> Iterator[Row]:
     while batch := result.fetchmany(10_000):
         yield from batch
 
 
-def _print(result: DuckDBPyRelation, form: str, table_rows: int | None) -> None:
-    names, rows = result.columns, _rows(result)
+def _print(result: DuckDBPyConnection, form: str, table_rows: int | None) -> None:
+    names, rows = [column[0] for column in result.description or ()], _rows(result)
     if form == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(map(_for_spreadsheet, names))
         writer.writerows(map(_for_spreadsheet, row) for row in rows)
     elif form == "json":
         _print_json(names, rows)
-    else:
+    elif names:
         shown = [[_for_screen(value) for value in row] for row in islice(rows, table_rows)]
         print(text_table(names, shown))
         if next(rows, None) is not None:

@@ -48,19 +48,15 @@ def map_rows(kernel: Callable[[Array], Array], rows: Array, block_size: int) -> 
 def map_chunk_pairs(
     kernel: Callable[[Array, Array, Array], Array], rows: Array, others: Array, weights: Array
 ) -> Array:
-    """A lazy array of shape (rows, chunks of `others`): `kernel` on each pair of row chunks."""
+    """A lazy array of shape (rows, chunks of `others`): one column per pair of row chunks."""
     import dask.array as da
 
     rows, others = (da.asarray(array).rechunk({1: -1}) for array in (rows, others))
     return da.blockwise(
-        partial(_column, kernel),
+        partial(as_task, kernel),
         "ij",
-        *(rows, "id", others, "jd", da.from_array(weights, chunks=others.chunks[:1]), "j"),
+        *(rows, "id", others, "jd", da.from_array(weights, chunks=(others.chunks[0], -1)), "jk"),
         concatenate=True,
         adjust_chunks={"j": 1},
         meta=rows._meta.astype("float64"),
     )
-
-
-def _column(kernel: Callable[..., Array], *chunks: Array) -> Array:
-    return as_task(kernel, *chunks)[:, None]

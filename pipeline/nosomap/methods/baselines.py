@@ -12,10 +12,12 @@ from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier, Flags
 from nosomap.methods.code_lists import CodeLists, Floats, Ints
 
 _STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_ENOUGH_HELD_OUT = 3_000
 
 
 def tuned_logistic(X: sparse.csr_array, is_case: Flags, folds: Ints) -> LogisticRegression:
     """Ridge logistic regression, with the penalty of least log loss over the inner folds."""
+    used = min(INNER_FOLDS, -(-_ENOUGH_HELD_OUT * INNER_FOLDS // len(is_case)))
 
     def fitted(strength: float, rows: Flags, tolerance: float) -> LogisticRegression:
         model = LogisticRegression(
@@ -25,10 +27,10 @@ def tuned_logistic(X: sparse.csr_array, is_case: Flags, folds: Ints) -> Logistic
 
     def loss(strength: float) -> float:
         held_out = np.empty(len(is_case))
-        for fold in range(INNER_FOLDS):
+        for fold in range(used):
             model = fitted(strength, folds != fold, 1e-2)
             held_out[folds == fold] = model.predict_proba(X[folds == fold])[:, 1]
-        return float(log_loss(is_case, held_out))
+        return float(log_loss(is_case[folds < used], held_out[folds < used]))
 
     # The loss has one minimum along the grid, so walk downhill from the middle.
     at = _STRENGTHS.index(0.1)

@@ -51,9 +51,6 @@ class CodeLists:
         starts = np.append(0, lists.list.len().to_numpy().cumsum(dtype=np.int64))
         return cls(lists, codes.to_list(), entries, starts)
 
-    def take(self, patients: NDArray[np.bool_]) -> Self:
-        return self.of(self.series.filter(patients))
-
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -76,9 +73,9 @@ class CodeLists:
         return (self.bag @ sparse.csr_array((np.ones(len(code)), (code, column)), shape)).sign()
 
     def pool(self, how: np.ufunc, values: Floats) -> Floats:
-        """Reduce one row of `values` per code over each patient's codes. No code gives 0."""
+        """Reduce one row of `values` per entry over each patient's codes. No code gives 0."""
         pooled = np.zeros((len(self), *values.shape[1:]), values.dtype)
         if len(self.entries):
             filled = self.sizes > 0
-            pooled[filled] = how.reduceat(values[self.entries], self.starts[:-1][filled])
+            pooled[filled] = how.reduceat(values, self.starts[:-1][filled])
         return pooled

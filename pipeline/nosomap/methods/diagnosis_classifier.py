@@ -10,13 +10,12 @@ from sklearn.base import clone
 
 from nosomap.methods.baselines import tuned_logistic
 from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier, Flags
+from nosomap.methods.code_density import CodeDensity
 from nosomap.methods.code_lists import CodeLists, Floats, Ints
 from nosomap.methods.embedding import CodeEmbedder
-from nosomap.methods.kde import KernelDensity
 
 # Between unit vectors: one that keeps each code apart, and one that shares among neighbours.
 BANDWIDTHS = (0.05, 0.15)
-_PRIOR_PATIENTS = 1.0
 _COMMON_PATIENTS = 30
 _MAX_COMMON = 400
 _LINEAR_SHARE = 0.3
@@ -34,32 +33,6 @@ _BOOSTING = {
     "force_col_wise": True,
     "verbose": -1,
 }
-
-
-def log_kernel_counts(at: Floats, vectors: Floats, counts: Floats, bandwidth: float) -> Floats:
-    """The KDE of counted vectors, in units of diagnoses: one on the spot counts as 1."""
-    if not counts.any():
-        return np.full(len(at), -np.inf)
-    kde = KernelDensity(kernel="exponential", bandwidth=bandwidth)
-    origin = np.zeros((1, vectors.shape[1]))
-    peak = kde.fit(origin).score_samples(origin)
-    kde.fit(vectors[counts > 0], sample_weight=counts[counts > 0])
-    return np.asarray(kde.score_samples(at) - peak + np.log(counts.sum()))
-
-
-def log_ratio(at: Floats, vectors: Floats, counts: Floats, bandwidth: float) -> Floats:
-    """log density among cases - log density among controls, drawn to 0 where both are thin.
-
-    `counts` has shape (2, vectors): how many controls, and how many cases, have each code.
-    """
-    shares = (counts.sum(axis=1) + 1) / (counts.sum() + 2)
-    controls, cases = (
-        np.logaddexp(
-            log_kernel_counts(at, vectors, arm, bandwidth) - np.log(share), np.log(_PRIOR_PATIENTS)
-        )
-        for arm, share in zip(counts, shares, strict=True)
-    )
-    return np.asarray(cases - controls)
 
 
 class DiagnosisClassifier(CodeClassifier):
@@ -80,20 +53,21 @@ class DiagnosisClassifier(CodeClassifier):
     def _fit(self, lists: CodeLists, is_case: Flags, folds: Ints, seed: int) -> None:
         embedder = CodeEmbedder(random_state=seed) if self.embedder is None else self.embedder
         self.embedder_ = clone(embedder).fit(lists, None)
-        self.vectors_ = self.embedder_.vectors_of(lists.codes, unit=True)
-        arms = np.stack([~is_case, is_case]).astype(float)
-        self.counts_ = arms @ lists.bag
         self.terms_ = sorted({term for code in lists.codes for term in _lineage(code)})
         terms = self._terms(lists)
         patients = terms.sum(axis=0)
         commonest = np.argsort(-patients, kind="stable")[:_MAX_COMMON]
         self.common_ = commonest[patients[commonest] >= _COMMON_PATIENTS]
 
-        ratios = np.empty((len(lists), 3 * len(BANDWIDTHS)))
-        for fold in range(INNER_FOLDS):
-            inside = folds == fold
-            ratios[inside] = self._ratios(lists.take(inside), (arms * ~inside) @ lists.bag)
-        for_trees, for_linear = self._features(lists, terms, ratios)
+        # A pair of densities without each fold, and a last pair with all of them.
+        outside = [folds != fold for fold in range(INNER_FOLDS + 1)]
+        arms = np.column_stack([rows & arm for rows in outside for arm in (~is_case, is_case)])
+        counts = lists.bag.T @ arms.astype(float)
+        self.densities_ = [
+            CodeDensity(self.embedder_, lists.codes, counts, bandwidth, unit=True)
+            for bandwidth in BANDWIDTHS
+        ]
+        for_trees, for_linear = self._features(lists, terms, folds)
         # Fewer trees for fewer cases: with a fixed number, a small cohort would be overfitted.
         trees = int(np.clip(5 * np.sqrt(is_case.sum()), 40, 500))
         data = lightgbm.Dataset(for_trees, is_case.astype(float))
@@ -101,8 +75,8 @@ class DiagnosisClassifier(CodeClassifier):
         self.linear_ = tuned_logistic(for_linear, is_case, folds)
 
     def _probability(self, lists: CodeLists) -> Floats:
-        ratios = self._ratios(lists, self.counts_)
-        for_trees, for_linear = self._features(lists, self._terms(lists), ratios)
+        in_no_fold = np.full(len(lists), INNER_FOLDS)
+        for_trees, for_linear = self._features(lists, self._terms(lists), in_no_fold)
         trees = np.asarray(self.trees_.predict(for_trees, raw_score=True, num_threads=1))
         linear = self.linear_.decision_function(for_linear)
         return np.asarray(expit((1 - _LINEAR_SHARE) * trees + _LINEAR_SHARE * linear))
@@ -110,21 +84,16 @@ class DiagnosisClassifier(CodeClassifier):
     def _terms(self, lists: CodeLists) -> sparse.csr_array:
         return lists.bag_over(self.terms_, [_lineage(code) for code in lists.codes])
 
-    def _ratios(self, lists: CodeLists, counts: Floats) -> Floats:
-        """Each distinct code is scored once, however many patients have it."""
-        if not lists.codes:
-            return np.zeros((len(lists), 3 * len(BANDWIDTHS)))
-        at = self.embedder_.vectors_of(lists.codes, unit=True)
-        ratios = np.column_stack([log_ratio(at, self.vectors_, counts, h) for h in BANDWIDTHS])
-        return np.hstack([lists.pool(how, ratios) for how in (np.add, np.maximum, np.minimum)])
-
     def _features(
-        self, lists: CodeLists, terms: sparse.csr_array, ratios: Floats
+        self, lists: CodeLists, terms: sparse.csr_array, folds: Ints
     ) -> tuple[sparse.csr_matrix, sparse.csr_array]:
+        at = lists.entries, np.repeat(folds, lists.sizes)
+        each = np.column_stack([density.log_ratios(lists.codes)[at] for density in self.densities_])
+        ratios = np.hstack([lists.pool(how, each) for how in (np.add, np.maximum, np.minimum)])
         pooled, sizes = self.embedder_.transform(lists), lists.sizes[:, None]
-        sums = pooled[:, : pooled.shape[1] // 2] * sizes
+        sums = pooled[:, : pooled.shape[1] // 2] * np.sqrt(sizes)
         for_trees = sparse.hstack([np.hstack([pooled, ratios, sizes]), terms[:, self.common_]])
-        for_linear = sparse.hstack([terms, np.hstack([sums, sizes / 5])], format="csr")
+        for_linear = sparse.hstack([terms, np.hstack([sums, np.log1p(sizes)])], format="csr")
         return sparse.csr_matrix(for_trees), for_linear
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nosomap.methods.code_lists import CodeLists, Floats
 
-_CODES_TO_TRAIN_ON = 1_000_000
+_PAIRS_TO_TRAIN_ON = 20_000_000
 
 
 class CodeEmbedder(TransformerMixin, BaseEstimator):
@@ -18,7 +18,7 @@ class CodeEmbedder(TransformerMixin, BaseEstimator):
 
     gensim's defaults suit prose. Here every code within `window` places counts equally, since
     their order means little, and a code needs only two patients. With `epochs=None` a small
-    corpus gets more passes: 3 to 20. Training uses one thread, the only way that it repeats.
+    corpus gets more passes: 2 to 10. Training uses one thread, the only way that it repeats.
 
     Fitted: `codes_`, and `vectors_` of shape (codes, dimensions).
     """
@@ -27,7 +27,7 @@ class CodeEmbedder(TransformerMixin, BaseEstimator):
         self,
         dimensions: int = 32,
         *,
-        window: int = 15,
+        window: int = 10,
         epochs: int | None = None,
         min_patients: int = 2,
         random_state: Any = None,
@@ -49,7 +49,7 @@ class CodeEmbedder(TransformerMixin, BaseEstimator):
         from gensim.models import Word2Vec
 
         lists = CodeLists.of(X)
-        total = max(len(lists.entries), 1)
+        pairs = max(int(lists.sizes @ np.minimum(lists.sizes - 1, 2 * self.window)), 1)
         model = Word2Vec(
             vector_size=self.dimensions,
             sg=1,
@@ -57,7 +57,7 @@ class CodeEmbedder(TransformerMixin, BaseEstimator):
             shrink_windows=False,
             min_count=self.min_patients,
             alpha=0.05,
-            epochs=self.epochs or int(np.clip(_CODES_TO_TRAIN_ON // total, 3, 20)),
+            epochs=self.epochs or int(np.clip(round(_PAIRS_TO_TRAIN_ON / pairs), 2, 10)),
             workers=1,
             seed=check_random_state(self.random_state).randint(2**31),
         )
@@ -84,4 +84,4 @@ class CodeEmbedder(TransformerMixin, BaseEstimator):
         lists = CodeLists.of(X)
         vectors = self.vectors_of(lists.codes, unit=True)
         mean = lists.bag @ vectors / np.maximum(lists.sizes, 1)[:, None]
-        return np.hstack([mean, lists.pool(np.maximum, vectors.astype(np.float32))])
+        return np.hstack([mean, lists.pool(np.maximum, vectors.astype(np.float32)[lists.entries])])

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nosomap.compute.blocks import Array, map_chunk_pairs
 from nosomap.errors import NosomapError, suggest
-from nosomap.methods.kernel_sums import LOG_KERNELS, log_kernel_sums
+from nosomap.methods.kernel_sums import FALLS, log_kernel_sums
 
 
 class KernelDensity(DensityMixin, BaseEstimator):
@@ -28,8 +28,8 @@ class KernelDensity(DensityMixin, BaseEstimator):
         self.bandwidth = bandwidth
 
     def fit(self, X: Array, y: Any = None, sample_weight: Array | None = None) -> Self:
-        if self.kernel not in LOG_KERNELS:
-            raise NosomapError(f"'{self.kernel}' is no kernel. {suggest(self.kernel, LOG_KERNELS)}")
+        if self.kernel not in FALLS:
+            raise NosomapError(f"'{self.kernel}' is no kernel. {suggest(self.kernel, FALLS)}")
         X = self._validated(X, reset=True)
         self.bandwidth_ = _bandwidth(self.bandwidth, *X.shape)
         weights = _weights(sample_weight, X.shape[0])
@@ -45,8 +45,8 @@ class KernelDensity(DensityMixin, BaseEstimator):
         sums = partial(log_kernel_sums, kernel=self.kernel, bandwidth=self.bandwidth_)
         log_volume = _log_volume(self.kernel, X.shape[1], self.bandwidth_)
         if not (is_dask_array(X) or is_dask_array(self.points_)):
-            return sums(X, self.points_, self.weights_) - log_volume
-        by_chunk = map_chunk_pairs(sums, X, self.points_, self.weights_)
+            return sums(X, self.points_, self.weights_[:, None])[:, 0] - log_volume
+        by_chunk = map_chunk_pairs(sums, X, self.points_, self.weights_[:, None])
         total = by_chunk[:, 0]
         for chunk in range(1, by_chunk.shape[1]):
             total = np.logaddexp(total, by_chunk[:, chunk])
@@ -87,9 +87,14 @@ def _weights(given: Array | None, samples: int) -> Array:
 
 
 def _merge_repeats(X: Array, weights: Array) -> tuple[Array, Array]:
-    as_bytes = X.view(np.dtype((np.void, X.itemsize * X.shape[1]))).ravel()
-    _, first, which = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return X[first], np.bincount(which, weights)
+    """Equal rows as one heavier point. They are found by a projection, then compared in full."""
+    projection = np.einsum("ij,j->i", X, np.random.default_rng(0).random(X.shape[1]))
+    _, first, which = np.unique(projection, return_index=True, return_inverse=True)
+    own, earliest = np.arange(len(X)), first[which]
+    later = own[earliest != own]
+    repeats = later[(X[later] == X[earliest[later]]).all(axis=1)]
+    kept = np.delete(own, repeats)
+    return X[kept], (weights + np.bincount(earliest[repeats], weights[repeats], len(X)))[kept]
 
 
 def _log_volume(kernel: str, d: int, bandwidth: float) -> float:

@@ -8,8 +8,7 @@ float32 to float64, and from there to differences alone.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,14 @@ from nosomap.errors import NosomapError
 TOLERANCE = 1e-4
 _QUERIES_PER_TILE = 256
 _POINTS_PER_TILE = 2048
-_MOST_RECOMPUTED = 1 / 64  # beyond this share of a tile, the next precision is cheaper
-_FLOAT32_LOG_WEIGHTS = 40  # a wider range of weights could lift terms that float32 underflows
+_PAIRS_PER_STEP = 512
+_MOST_RECOMPUTED = 1 / 32  # beyond this share of a tile, the next precision is cheaper
+_LOG_RANGE = {32: 70, 64: 680}  # how far below its largest term a sum still has every digit
 
-# The log of each kernel, from the squared distance in bandwidths.
-LOG_KERNELS: dict[str, Callable[[Any, Array], Array]] = {
-    "gaussian": lambda xp, d2: -0.5 * d2,
-    "exponential": lambda xp, d2: -xp.sqrt(d2),
+# Minus the log of each kernel, from the squared distance in bandwidths.
+FALLS: dict[str, Callable[[Any, Array], Array]] = {
+    "gaussian": lambda xp, d2: 0.5 * d2,
+    "exponential": lambda xp, d2: xp.sqrt(d2),
     "tophat": lambda xp, d2: _inside(xp, d2, xp.ones_like(d2)),
     "epanechnikov": lambda xp, d2: _inside(xp, d2, 1 - d2),
     "linear": lambda xp, d2: _inside(xp, d2, 1 - xp.sqrt(d2)),
@@ -36,137 +36,159 @@ LOG_KERNELS: dict[str, Callable[[Any, Array], Array]] = {
 
 
 def _inside(xp: Any, d2: Array, height: Array) -> Array:
-    return xp.log(xp.where(d2 < 1, height, xp.zeros_like(d2)))
+    return -xp.log(xp.where(d2 < 1, height, xp.zeros_like(d2)))
 
 
 def log_kernel_sums(
     queries: Array, points: Array, weights: Array, *, kernel: str, bandwidth: float
 ) -> Array:
-    """log sum_j weights[j] * K(|queries[i] - points[j]| / bandwidth), for each query."""
+    """log sum_j weights[j, k] * K(|queries[i] - points[j]| / bandwidth), of shape (i, k).
+
+    Several columns of weights share the work on the distances.
+    """
     xp = array_namespace(queries, points)
     queries, points = (xp.astype(rows, xp.float64, copy=False) for rows in (queries, points))
-    if not (xp.all(xp.isfinite(queries)) and xp.all(xp.isfinite(points))):
-        raise NosomapError("X contains NaN or infinity. Drop or impute those rows first.")
     weights = xp.asarray(weights, dtype=xp.float64, device=device(points))
-    if not xp.all(weights > 0):
-        points, weights = points[weights > 0], weights[weights > 0]
+    if not xp.all(weighed := xp.any(weights > 0, axis=1)):
+        points, weights = points[weighed], weights[weighed]
     if 0 in (queries.shape[0], points.shape[0]):
-        return xp.full(queries.shape[0], -math.inf, dtype=xp.float64, device=device(queries))
-    centre = xp.mean(points, axis=0)
-    pairs = zip(*(row_blocks(array, _POINTS_PER_TILE) for array in (points, weights)), strict=True)
-    tiles = [_Points(xp, block, centre, bandwidth, weight) for block, weight in pairs]
-    return map_rows(partial(_score_block, tiles, kernel), queries, _QUERIES_PER_TILE)
+        shape = queries.shape[0], weights.shape[1]
+        return xp.full(shape, -math.inf, dtype=xp.float64, device=device(queries))
+
+    with np.errstate(all="ignore"):
+        centre = xp.mean(points, axis=0)
+        blocks = (row_blocks(array, _POINTS_PER_TILE) for array in (points, weights))
+        tiles = [_Points(xp, p, centre, bandwidth, w) for p, w in zip(*blocks, strict=True)]
+        # How far the term that decides a sum can lie below the nearest point's term.
+        lightest = xp.min(xp.where(weights > 0, weights, xp.full_like(weights, math.inf)))
+        log_range = float(xp.log(xp.sum(weights)) - xp.log(lightest))
+        if not xp.all(weights > 0):  # The nearest point may then count for nothing.
+            radii = (xp.max(xp.linalg.vector_norm(x - centre, axis=1)) for x in (queries, points))
+            log_range += float(FALLS[kernel](xp, (sum(radii) / bandwidth) ** 2))
+    if weights.shape[1] > 1 and log_range > _LOG_RANGE[64]:
+        alone = partial(log_kernel_sums, queries, points, kernel=kernel, bandwidth=bandwidth)
+        return xp.concat([alone(weights[:, k : k + 1]) for k in range(weights.shape[1])], axis=1)
+    return map_rows(partial(_score_block, tiles, kernel, log_range), queries, _QUERIES_PER_TILE)
 
 
-@dataclass
 class _Rows:
-    xp: Any
-    given: Array
-    centre: Array
-    bandwidth: float
+    """One side of the product that gives squared distances."""
 
-    def __post_init__(self) -> None:
-        scaled = (self.given - self.centre) / self.bandwidth
-        self.norms = self.xp.vecdot(scaled, scaled)
-        self._factors = {64: self.xp.concat(self._terms(scaled, self.norms[:, None]), axis=1)}
-
-    def _terms(self, scaled: Array, norms: Array) -> list[Array]:
-        return [scaled, norms, self.xp.ones_like(norms)]
+    def __init__(self, xp: Any, given: Array, centre: Array, bandwidth: float) -> None:
+        self.xp, self.given, self.centre, self.bandwidth = xp, given, centre, bandwidth
+        self._scaled = (given - centre) / bandwidth
+        self.norms = xp.vecdot(self._scaled, self._scaled)
+        if not xp.all(xp.isfinite(self.norms)):
+            raise NosomapError("X contains NaN or infinity. Drop or impute those rows first.")
+        self._factors: dict[int, Array] = {}
 
     def factor(self, bits: int) -> Array:
-        """This side of the product that gives squared distances."""
         if bits not in self._factors:
-            self._factors[bits] = self.xp.astype(self._factors[64], self.xp.float32)
+            kind = getattr(self.xp, f"float{bits}")
+            parts = (self.xp.astype(part, kind) for part in (self._scaled, self.norms[:, None]))
+            self._factors[bits] = self.xp.concat(self._terms(*parts), axis=1)
         return self._factors[bits]
 
+    def _terms(self, scaled: Array, norms: Array) -> list[Array]:
+        return [-2 * scaled, norms, self.xp.ones_like(norms)]
 
-@dataclass
+
 class _Points(_Rows):
-    weights: Array
+    def __init__(self, xp: Any, given: Array, centre: Array, bandwidth: float, weights: Array) -> None:
+        super().__init__(xp, given, centre, bandwidth)
+        self._log_heaviest = xp.log(xp.max(weights))
+        self._weights = weights / xp.max(weights)
 
     def _terms(self, scaled: Array, norms: Array) -> list[Array]:
-        return [-2 * scaled, self.xp.ones_like(norms), norms]
+        return [scaled, self.xp.ones_like(norms), norms]
 
-    @cached_property
-    def log_weight_range(self) -> float:
-        return float(self.xp.log(self.xp.sum(self.weights)) - self.xp.log(self.xp.min(self.weights)))
-
-    def log_sum(self, shifted: Array, shift: Array) -> Array:
-        xp, heaviest = self.xp, self.xp.max(self.weights)
-        sums = xp.exp(shifted) @ xp.astype(self.weights / heaviest, shifted.dtype)
-        return shift + xp.log(xp.astype(sums, xp.float64)) + xp.log(heaviest)
+    def log_sums(self, logs: Array, least_fall: Array) -> Array:
+        """`logs` are log kernels, each row raised by its `least_fall` so that none underflows."""
+        xp = self.xp
+        sums = xp.exp(logs) @ xp.astype(self._weights, logs.dtype)
+        return xp.log(xp.astype(sums, xp.float64)) + (self._log_heaviest - least_fall)[:, None]
 
 
-def _score_block(tiles: list[_Points], kernel: str, block: Array) -> Array:
-    xp = tiles[0].xp
-    queries = _Rows(xp, block, tiles[0].centre, tiles[0].bandwidth)
-    narrow = all(tile.log_weight_range < _FLOAT32_LOG_WEIGHTS for tile in tiles)
-    precisions = [32, 64] if narrow else [64]
-    total = xp.full_like(queries.norms, -math.inf)
+def _score_block(tiles: list[_Points], kernel: str, log_range: float, block: Array) -> Array:
     with np.errstate(all="ignore"):  # log(0), and values that are recomputed
-        for points in tiles:
-            # A precision that fails on one tile is not tried on the next.
-            while precisions and (sums := _by_product(queries, points, kernel, precisions[0])) is None:
-                del precisions[0]
-            if not precisions:
-                sums = _by_differences(queries, points, kernel)
-            total = xp.logaddexp(total, sums)
+        queries = _Queries(block, tiles[0], kernel, log_range)
+        total = queries.log_sums(tiles[0])
+        for points in tiles[1:]:
+            total = queries.xp.logaddexp(total, queries.log_sums(points))
     return total
 
 
-def _by_product(queries: _Rows, points: _Points, kernel: str, bits: int) -> Array | None:
-    """The tile's log sums, or None if this precision cannot give them cheaply."""
-    xp, log_kernel = queries.xp, LOG_KERNELS[kernel]
-    left = queries.factor(bits)
-    # Rounding errors of a dot product add like a random walk; this is over five sigma of it.
-    steps = 4 + 1.25 * math.sqrt(left.shape[1])
-    error = steps * float(xp.finfo(left.dtype).eps) / 2 * (queries.norms + xp.max(points.norms))
-    if not xp.all(error < 1):
-        return None
-    d2 = left @ points.factor(bits).T
-    nearest = xp.astype(xp.min(d2, axis=1), xp.float64)
-    limit = _doubtful_below(xp, kernel, xp.abs(nearest), error, points.log_weight_range)
+class _Queries(_Rows):
+    """A block of queries on its way through the tiles of points."""
 
-    shift = _finite(xp, log_kernel(xp, xp.abs(nearest)))
-    shift = xp.astype(xp.astype(shift, d2.dtype), xp.float64)
-    shifted = log_kernel(xp, d2)
-    shifted -= xp.astype(shift, d2.dtype)[:, None]
-    if xp.any(nearest < limit):
-        doubtful = d2 < xp.astype(limit, d2.dtype)[:, None]
-        (pairs,) = xp.nonzero(xp.reshape(doubtful, (-1,)))
-        if pairs.shape[0] > max(_MOST_RECOMPUTED * d2.shape[1], 2) * d2.shape[0]:
+    def __init__(self, given: Array, like: _Rows, kernel: str, log_range: float) -> None:
+        super().__init__(like.xp, given, like.centre, like.bandwidth)
+        self._kernel, self._log_range = kernel, log_range
+        self._fall = partial(FALLS[kernel], self.xp)
+        self._precisions = [bits for bits, most in _LOG_RANGE.items() if log_range < most]
+        self._nearest = self.xp.full_like(self.norms, math.inf)
+
+    def log_sums(self, points: _Points) -> Array:
+        while self._precisions:
+            if (sums := self._by_product(points, self._precisions[0])) is not None:
+                return sums
+            del self._precisions[0]  # What failed on this tile is not tried on the next.
+        return self._by_differences(points)
+
+    def _by_product(self, points: _Points, bits: int) -> Array | None:
+        """The tile's log sums, or None if this precision cannot give them cheaply."""
+        xp, left = self.xp, self.factor(bits)
+        # Rounding errors of a dot product add like a random walk; this is over five sigma of it.
+        roundings = 4 + 1.25 * math.sqrt(left.shape[1])
+        error = roundings * float(xp.finfo(left.dtype).eps) / 2 * (self.norms + xp.max(points.norms))
+        if not xp.all(error < 1):
             return None
-        row, column = pairs // d2.shape[1], pairs % d2.shape[1]
-        gaps = xp.take(queries.given, row, axis=0)
-        gaps -= xp.take(points.given, column, axis=0)
-        exact = log_kernel(xp, xp.vecdot(gaps, gaps) / points.bandwidth**2)
-        shifted[doubtful] = xp.astype(exact - xp.take(shift, row), d2.dtype)
-    return points.log_sum(shifted, shift)
+        d2 = left @ points.factor(bits).T
+        nearest = xp.min(d2, axis=1)
+        self._nearest = xp.minimum(self._nearest, xp.astype(xp.abs(nearest), xp.float64) + error)
+        limit = xp.astype(self._doubtful_below(error), d2.dtype)
 
+        least_fall = self._finite(self._fall(xp.abs(nearest)))
+        logs = least_fall[:, None] - self._fall(d2)
+        least_fall = xp.astype(least_fall, xp.float64)
+        if xp.any(nearest < limit):
+            doubtful = d2 < limit[:, None]
+            (pairs,) = xp.nonzero(xp.reshape(doubtful, (-1,)))
+            if pairs.shape[0] > max(_MOST_RECOMPUTED * d2.shape[1], 2) * d2.shape[0]:
+                return None
+            steps = [self._exact(points, step) for step in row_blocks(pairs, _PAIRS_PER_STEP)]
+            exact = xp.take(least_fall, pairs // d2.shape[1]) - self._fall(xp.concat(steps))
+            logs[doubtful] = xp.astype(exact, d2.dtype)
+        return points.log_sums(logs, least_fall)
 
-def _doubtful_below(xp: Any, kernel: str, nearest: Array, error: Array, log_weights: float) -> Array:
-    """Per query, the squared distance under which an error of `error` could change the result."""
-    if kernel not in ("gaussian", "exponential"):
-        return 1 + error  # whatever may lie inside the support
-    # The most that a log kernel can be off, and how far below the nearest point's it must lie
-    # for all such errors together to stay under a tenth of the tolerance.
-    off = error / 2 if kernel == "gaussian" else xp.sqrt(error)
-    negligible = xp.clip(log_weights + xp.log(10 * off / TOLERANCE), min=0.0) + 3 * off
-    if kernel == "gaussian":
-        return xp.where(off > TOLERANCE, nearest + 2 * negligible, xp.full_like(off, -math.inf))
-    # An error e in d² is an error e / 2d in d.
-    accurate_from = error / (2 * TOLERANCE)
-    return xp.minimum(accurate_from, xp.sqrt(nearest) + negligible) ** 2 + error
+    def _doubtful_below(self, error: Array) -> Array:
+        """Per query, the squared distance under which `error` in it could change the result."""
+        xp, gaussian = self.xp, self._kernel == "gaussian"
+        if not gaussian and self._kernel != "exponential":
+            return 1 + error  # whatever may lie inside the support
+        # The most that a log kernel can be off, and how far below the nearest point's it must
+        # lie for all such errors together to stay under a tenth of the tolerance.
+        off = error / 2 if gaussian else xp.sqrt(error)
+        negligible = xp.abs(self._log_range + xp.log(10 * off / TOLERANCE)) + off
+        if gaussian:
+            never = xp.full_like(off, -math.inf)
+            return xp.where(off > TOLERANCE, self._nearest + 2 * negligible, never)
+        accurate_from = error / (2 * TOLERANCE)  # An error e in d² is an error e / 2d in d.
+        return xp.minimum(accurate_from, xp.sqrt(self._nearest) + negligible) ** 2 + error
 
+    def _exact(self, points: _Points, pairs: Array) -> Array:
+        """Squared distances of some pairs, given as flat places in the tile."""
+        xp, width = self.xp, points.given.shape[0]
+        gaps = xp.take(self.given, pairs // width, axis=0)
+        gaps -= xp.take(points.given, pairs % width, axis=0)
+        return xp.vecdot(gaps, gaps) / self.bandwidth**2
 
-def _by_differences(queries: _Rows, points: _Points, kernel: str) -> Array:
-    xp = queries.xp
-    gaps = (points.given - queries.given[row, :] for row in range(queries.given.shape[0]))
-    d2 = xp.stack([xp.vecdot(gap, gap) for gap in gaps]) / points.bandwidth**2
-    logs = LOG_KERNELS[kernel](xp, d2)
-    shift = _finite(xp, xp.max(logs, axis=1))
-    return points.log_sum(logs - shift[:, None], shift)
+    def _by_differences(self, points: _Points) -> Array:
+        xp = self.xp
+        gaps = (points.given - self.given[row, :] for row in range(self.given.shape[0]))
+        falls = self._fall(xp.stack([xp.vecdot(gap, gap) for gap in gaps]) / self.bandwidth**2)
+        least_fall = self._finite(xp.min(falls, axis=1))
+        return points.log_sums(least_fall[:, None] - falls, least_fall)
 
-
-def _finite(xp: Any, values: Array) -> Array:
-    return xp.where(xp.isfinite(values), values, xp.zeros_like(values))
+    def _finite(self, values: Array) -> Array:
+        return self.xp.where(self.xp.isfinite(values), values, self.xp.zeros_like(values))

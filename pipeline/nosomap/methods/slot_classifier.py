@@ -10,8 +10,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from nosomap.methods.code_classifier import CodeClassifier, Flags
+from nosomap.methods.code_density import CodeDensity
 from nosomap.methods.code_lists import CodeLists, Floats, Ints
-from nosomap.methods.diagnosis_classifier import log_kernel_counts
 
 SLOTS = 20
 DIMENSIONS = 8
@@ -49,9 +49,11 @@ class SlotClassifier(CodeClassifier):
 
     def _fit(self, lists: CodeLists, is_case: Flags, folds: Ints, seed: int) -> None:
         self.embedder_ = clone(self.embedder).fit(lists, None)
-        source = lists if self.density_of is None else CodeLists.of(self.density_of)
-        self.vectors_ = self.embedder_.vectors_of(source.codes)
-        self.counts_ = source.bag.sum(axis=0)
+        if self.inputs != "x":
+            source = lists if self.density_of is None else CodeLists.of(self.density_of)
+            counts = source.bag.sum(axis=0)[:, None]
+            self.density_ = CodeDensity(self.embedder_, source.codes, counts, BANDWIDTH, unit=False)
+            self.log_diagnoses_ = np.log1p(counts.sum())
         features = self._features(lists)
         if self.hidden:
             self.model_ = _network(features, is_case, folds == 0, self.hidden, seed)
@@ -64,12 +66,11 @@ class SlotClassifier(CodeClassifier):
 
     def _features(self, lists: CodeLists) -> Floats:
         """Shape (patients, slots x width), slot by slot. An empty slot holds zeros."""
-        vectors = self.embedder_.vectors_of(lists.codes)
-        columns = [vectors] if self.inputs != "x_pdf" else []
+        columns = [self.embedder_.vectors_of(lists.codes)] if self.inputs != "x_pdf" else []
         if self.inputs != "x":
-            # Likelihoods span many orders of magnitude. This is their log, kept above 0.
-            counted = log_kernel_counts(vectors, self.vectors_, self.counts_, BANDWIDTH)
-            columns.append(np.logaddexp(0, counted)[:, None] / np.log1p(self.counts_.max()))
+            # Likelihoods span many orders of magnitude. This is their log, between 0 and 1.
+            counted = self.density_.log_counts(lists.codes)
+            columns.append(np.logaddexp(0, counted) / self.log_diagnoses_)
         per_code = np.pad(np.hstack(columns), ((0, 1), (0, 0))).astype(np.float32)
         return per_code[_slots(lists)].reshape(len(lists), -1)
 
@@ -78,7 +79,8 @@ class SlotClassifier(CodeClassifier):
 
         A split reads one slot, and sends more cases to one side and more controls to the other.
         A side is credited to the diagnosis in that slot that brings it the greatest excess of
-        its class, if at least `min_patients` of the training patients X have it there.
+        its class, if at least `min_patients` of the training patients X have it there and that
+        excess is three standard deviations. Otherwise common codes would win every idle split.
         """
         lists, is_case = CodeLists.of(X), np.asarray(y) == self.classes_[1]
         features, slots, tree = self._features(lists), _slots(lists), self.model_.tree_
@@ -94,7 +96,9 @@ class SlotClassifier(CodeClassifier):
                 to_cases = bool(case_share[side] > case_share[node])
                 excess = np.bincount(which, is_case[rows] - case_share[node]) * (2 * to_cases - 1)
                 best = excess.argmax()
-                if codes[best] >= 0 and excess[best] > 0 and patients[best] >= min_patients:
+                by_chance = np.sqrt(patients[best] * case_share[node] * (1 - case_share[node]))
+                stands_out = excess[best] >= 3 * by_chance and patients[best] >= min_patients
+                if codes[best] >= 0 and stands_out:
                     yield lists.codes[codes[best]], to_cases, int(patients[best])
 
 

@@ -92,7 +92,8 @@ def _in_practice(result: Result, prevalence: float) -> Iterator[str]:
         yield (
             f"It flagged {tpr:.0%} of cases and {1 - tnr:.0%} of controls. In the source "
             f"population, where {100 * prevalence:.2g}% are cases, the same rates would make "
-            f"{ppv:.0%} of the flagged patients true cases."
+            f"{ppv:.0%} of the flagged patients true cases, or fewer if those who could not be "
+            "controls are flagged more often."
         )
 
 

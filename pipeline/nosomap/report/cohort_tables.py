@@ -43,7 +43,7 @@ def cohort_tables(db: Session) -> Iterator[CohortTables]:
             smds = ("" if smd is None else f"{round(smd, 3) + 0:.3f}" for smd in pair)
             rows.append([label, _cell(row, "case"), _cell(row, "control"), *smds])
             differences.append((label, *pair))
-        header = ("Mean (SD) or n (%)", "Cases", "Controls", "SMD before", "SMD after")
+        header = ("Characteristic", "Cases", "Controls", "SMD before", "SMD after")
         none = [[f"Fewer than {SMALLEST_SHOWN} matched cases: nothing can be shown", *[""] * 4]]
         title = design_title(protocol, variant)
         yield CohortTables(title, _flow(steps), Table(header, rows or none), differences)
@@ -57,6 +57,7 @@ def _flow(steps: Sequence[Record]) -> Table:
         else [step["reason"], "", of_cases[1], "", of_controls[1]]
         for step, of_cases, of_controls in zip(steps, cases, controls, strict=True)
     ]
+    rows.append(["In the cohort", "", cases[-1][1], "", controls[-1][1]])
     return Table(("Step", "Cases removed", "Cases left", "Others removed", "Others left"), rows)
 
 

@@ -133,7 +133,7 @@ def code_map(codes: Sequence[Record]) -> str:
         np.array([code[name] for code in codes], dtype=float)
         for name in ("x", "y", "log_ratio", "cases", "controls")
     )
-    axes = _axes(10.6, 5.4, left=2.75, right=2.75)
+    axes = _axes(10.6, 5.4, left=2.95, right=2.95)
     axes.set_axis_off()
     patients, limit = cases + controls, max(float(np.abs(ratio).max()), 1.0)
     sizes = 8 + 220 * np.sqrt(patients / patients.max())

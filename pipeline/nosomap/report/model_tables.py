@@ -111,12 +111,16 @@ def code_label(row: Record) -> str:
 
 
 def branch_table(db: Session, result: Result, leads_to: str) -> Table:
-    """The diagnoses that most trees branch on, over the three inputs and every repeat."""
+    """The diagnoses that most trees branch on, over the three inputs and every repeat.
+
+    One that leads both ways, in different parts of a tree, is listed where it moves more patients.
+    """
     found = db.records(f"""
-        SELECT icd_version, code, title, sum(repeats) AS trees, sum(patients) AS patients
+        SELECT icd_version, code, title, leads_to, sum(repeats) AS trees, sum(patients) AS moved
         FROM branches
         WHERE protocol = {literal(result.protocol)} AND variant = {literal(result.variant)}
-            AND leads_to = {literal(leads_to)}
-        GROUP BY ALL ORDER BY trees DESC, patients DESC, code LIMIT {_BRANCHES_SHOWN}""")
+        GROUP BY icd_version, code, title, leads_to
+        QUALIFY leads_to = {literal(leads_to)} AND moved = max(moved) OVER (PARTITION BY icd_version, code)
+        ORDER BY trees DESC, moved DESC, code LIMIT {_BRANCHES_SHOWN}""")
     rows = [[row["title"] or "(not in the dictionary)", code_label(row), str(row["trees"])] for row in found]
-    return Table((f"Towards {leads_to}s", "Code", "Trees"), rows)
+    return Table((f"Towards {leads_to}s", "Code", "Trees"), rows or [["None stands out", "", ""]])

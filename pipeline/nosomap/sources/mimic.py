@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from nosomap.compute.threads import thread_budget
 from nosomap.errors import NosomapError, suggest
 from nosomap.sources.table_files import TableFile, TableFolder
 from nosomap.storage.files import delete, digest, unique_name
@@ -90,13 +91,14 @@ def load_mimic(
         out = folder / unique_name("tables")
         try:
             (out / "scratch").mkdir(parents=True)
-            files = {table: source.open(table, out / "scratch") for table in (*_MIMIC_IV, *extras)}
-            with session(out / "scratch") as db, ThreadPoolExecutor(1) as background:
-                checksums = {table: background.submit(f.checksum) for table, f in files.items()}
-                details = _convert(db, files, out)
-                details["checksums"] = {table: sum_.result() for table, sum_ in checksums.items()}
+            with ThreadPoolExecutor(thread_budget()) as pool:
+                opening = {t: pool.submit(source.open, t, out / "scratch") for t in (*_MIMIC_IV, *extras)}
+            files = {table: future.result() for table, future in opening.items()}
+            checksums = {table: file.checksum for table, file in files.items()}
             if not replace:
-                _refuse_to_lose(store.find(name), details["checksums"])
+                _refuse_to_lose(store.find(name), checksums)
+            with session(out / "scratch") as db:
+                details = {**_convert(db, files, out), "checksums": checksums}
             delete(out / "scratch")
         except BaseException:
             delete(out)

@@ -20,6 +20,7 @@ from nosomap.storage.session import parquet, path_literal
 
 FORMATS = ("csv", "csv.gz", "parquet")
 MAX_DEPTH = 6  # wget mirrors PhysioNet five folders deep
+_UNPACKED = 500 << 20  # Larger gzips are read in place, to spare the disk.
 _FILE_NAME = re.compile(r"([a-z]\w*)\.(csv|csv\.gz|parquet)")
 _DAMAGED = "is damaged or cut off ({}). Download or copy it again."
 
@@ -31,6 +32,7 @@ class TableFile:
     label: str
     path: Path
     format: str
+    checksum: str
 
     def scan(self) -> str:
         """A table function with no guessed type: a guess would turn code 0389 into 389."""
@@ -43,22 +45,12 @@ class TableFile:
             "sample_size = 2048, hive_partitioning = false)"
         )
 
-    def checksum(self) -> str:
-        """SHA-256 of the content. This also verifies a gzip's CRC, which DuckDB does not."""
-        opener = igzip.open if self.format == "csv.gz" else open
-        try:
-            with opener(self.path, "rb") as stream:
-                return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
-            raise NosomapError(f"{self.label} {_DAMAGED.format(error)}") from error
-
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """Turn DuckDB's complaints about this file's content into a plain message."""
         try:
             yield
         except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
-            self.checksum()  # A damaged gzip is the cause of whatever followed.
             text = str(error).replace(str(self.path), self.label)
             if isinstance(error, duckdb.IOException) and self.label not in text:
                 raise
@@ -88,18 +80,34 @@ class TableFolder:
         return sorted(self._found)
 
     def open(self, table: str, scratch: Path) -> TableFile:
-        """The table's one file. A zip's member is first unpacked into `scratch`."""
+        """The table's one file, read through once. It may be unpacked into `scratch`."""
         files = [
-            TableFile(member, self._readable(member, scratch / f"{table}-{number}"), file_format)
+            self._prepared(member, file_format, scratch / f"{table}-{number}")
             for number, (member, file_format) in enumerate(self._found[table])
         ]
-        if len(files) > 1 and len({file.checksum() for file in files}) > 1:
+        if len({file.checksum for file in files}) > 1:
             raise NosomapError(
                 f"{self.path} has several files for table {table}: "
                 f"{', '.join(file.label for file in files)}. Give the folder of one release, "
                 "or choose among formats with --format."
             )
         return files[0]
+
+    def _prepared(self, member: str, file_format: str, scratch: Path) -> TableFile:
+        """Reading it through also verifies a gzip's CRC, which DuckDB does not."""
+        path = self._readable(member, scratch)
+        gzipped = file_format == "csv.gz"
+        # DuckDB parses a plain file on every core, and a gzip on one.
+        plain = scratch.with_suffix(".csv") if gzipped and path.stat().st_size < _UNPACKED else None
+        content = hashlib.sha256()
+        try:
+            with (igzip.open if gzipped else open)(path, "rb") as source, open(plain or os.devnull, "wb") as copy:
+                while chunk := source.read(1 << 20):
+                    content.update(chunk)
+                    copy.write(chunk)
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+            raise NosomapError(f"{member} {_DAMAGED.format(error)}") from error
+        return TableFile(member, plain or path, "csv" if plain else file_format, content.hexdigest())
 
     def _members(self) -> Iterator[str]:
         if self.path.is_dir():

@@ -70,12 +70,6 @@ class Session:
     def value(self, sql: str) -> Any:
         return self.rows(sql)[0][0]
 
-    def answer(self, sql: str, parameters: Any = ()) -> duckdb.DuckDBPyRelation | None:
-        """Run a user's statements, and give the rows of the last if it has any."""
-        if not self.connection.extract_statements(sql):
-            raise NosomapError("The query is empty. Try: SHOW ALL TABLES")
-        return self.connection.sql(sql, params=parameters or None)
-
     def set(self, **variables: Any) -> None:
         """Give values to a query's `getvariable` calls."""
         for name, value in variables.items():

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from sklearn.manifold import TSNE
 
+from nosomap.methods.code_density import CodeDensity
 from nosomap.methods.code_lists import CodeLists
-from nosomap.methods.diagnosis_classifier import BANDWIDTHS, log_kernel_counts, log_ratio
+from nosomap.methods.diagnosis_classifier import BANDWIDTHS
 from nosomap.privacy import SMALLEST_SHOWN
 from nosomap.studies.diagnosis.embedding import stored_embedder
 from nosomap.studies.diagnosis.sample import Sample, titled
@@ -24,10 +25,11 @@ def map_codes(out: Path, sample: Sample, embedding: Path | None, dictionary: Seq
     counts = np.stack([~is_case, is_case]).astype(float) @ lists.bag
     density, ratio, x, y = np.full((4, len(lists.codes)), np.nan)
     if embedding:
-        vectors = stored_embedder(embedding).vectors_of(lists.codes, unit=True)
-        total = counts.sum(axis=0)
-        density = log_kernel_counts(vectors, vectors, total, BANDWIDTHS[-1]) - np.log(total.sum())
-        ratio = log_ratio(vectors, vectors, counts, BANDWIDTHS[-1])
+        embedder, total = stored_embedder(embedding), counts.sum(axis=0)
+        by_arm = CodeDensity(embedder, lists.codes, counts.T, BANDWIDTHS[-1], unit=True)
+        density = np.logaddexp(*by_arm.log_counts(lists.codes).T) - np.log(total.sum())
+        ratio = by_arm.log_ratios(lists.codes)[:, 0]
+        vectors = embedder.vectors_of(lists.codes, unit=True)
         commonest = np.argsort(-total, kind="stable")[:MAPPED_CODES]
         shown = commonest[(total[commonest] >= SMALLEST_SHOWN) & vectors[commonest].any(axis=1)]
         if len(shown) >= _FEWEST_MAPPED:
