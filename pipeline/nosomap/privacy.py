@@ -26,7 +26,10 @@ def masked_flow(remaining: Sequence[int]) -> list[tuple[str, str]]:
     Masking a small step is no use if its neighbours give it away by subtraction. So the count
     before it is rounded, along with the earlier step that would reveal that count.
     """
-    removed = [0, *(before - after for before, after in zip(remaining, remaining[1:], strict=False))]
+    removed = [
+        0,
+        *(before - after for before, after in zip(remaining, remaining[1:], strict=False)),
+    ]
     blurred = {remaining[step - 1] for step, count in enumerate(removed) if is_small(count)}
     if is_small(remaining[-1]):
         blurred.update(remaining)

@@ -46,7 +46,9 @@ class Workspace:
 
         tables = [tables] if isinstance(tables, str) else tables
         path = Path(path).expanduser()
-        return load_mimic(self.store, path, name, tables=tables, file_format=format, replace=replace)
+        return load_mimic(
+            self.store, path, name, tables=tables, file_format=format, replace=replace
+        )
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -161,7 +163,9 @@ class Run:
 
     def table(self, name: str) -> "pl.DataFrame":
         if name not in self.schema.tables:
-            raise NosomapError(f"'{self.name}' has no '{name}'. {suggest(name, self.schema.tables)}")
+            raise NosomapError(
+                f"'{self.name}' has no '{name}'. {suggest(name, self.schema.tables)}"
+            )
         return self.workspace.sql(f"FROM {identifier(self.name)}.{identifier(name)}")
 
     def report(self, output: str | Path | None = None) -> Path:

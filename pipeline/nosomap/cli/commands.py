@@ -107,7 +107,9 @@ def mimic(
     """Write simulated patients as MIMIC-IV's files."""
     from nosomap.sources.simulate_mimic import simulate_mimic
 
-    print(f"Wrote {patients:,} simulated patients to {simulate_mimic(folder, patients, seed, signal)}")
+    print(
+        f"Wrote {patients:,} simulated patients to {simulate_mimic(folder, patients, seed, signal)}"
+    )
 
 
 @app.command()
@@ -219,7 +221,9 @@ def run(
 
 
 @app.command()
-def report(context: typer.Context, name: str, output: Output = None, workspace: Where = None) -> None:
+def report(
+    context: typer.Context, name: str, output: Output = None, workspace: Where = None
+) -> None:
     """Print the path of a run's report, or copy the report to a file."""
     print(_open(context, workspace).result(name).report(output))
 

@@ -45,7 +45,9 @@ def answer(db: Session, query: str, form: str | None, output: Path | None = None
             elif (relation := db.connection.sql(query)) is not None:
                 relation.write_parquet(str(scratch))
             else:
-                raise NosomapError(f"The query gives no rows to write to {output}. End on a SELECT.")
+                raise NosomapError(
+                    f"The query gives no rows to write to {output}. End on a SELECT."
+                )
 
 
 def _rows(result: DuckDBPyConnection) -> Iterator[Row]:
@@ -82,7 +84,9 @@ def _print_json(names: list[str], rows: Iterator[Row]) -> None:
 def _for_screen(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.15g}"
-    return "NULL" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    return (
+        "NULL" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    )
 
 
 def _for_spreadsheet(value: Any) -> Any:

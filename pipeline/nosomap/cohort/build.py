@@ -153,7 +153,9 @@ def _open_bucket(
 ) -> None:
     if among:
         db.view("cohort", [among])
-    db.attach_bucket(dataset, bucket, "subject_id IN (SELECT subject_id FROM cohort)" if among else "true")
+    db.attach_bucket(
+        dataset, bucket, "subject_id IN (SELECT subject_id FROM cohort)" if among else "true"
+    )
     for table in ("code_lists", "selected"):
         db.view(table, [definition / f"{table}.parquet"])
     db.set(bar_related=protocol == "holdout")

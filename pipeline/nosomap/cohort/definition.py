@@ -49,7 +49,9 @@ def define(out: Path, dataset: Schema, others: Sequence[Schema], settings: Cohor
             db.write(f"FROM {table} ORDER BY ALL", out / f"{table}.parquet")
 
 
-def _traced(db: Session, dataset: Schema, role: str, lists: dict[str, list[CodeRange]]) -> list[CodeRange]:
+def _traced(
+    db: Session, dataset: Schema, role: str, lists: dict[str, list[CodeRange]]
+) -> list[CodeRange]:
     hidden = [
         f"icd_version = {entry.icd_version} "
         f"AND code_between(code, {literal(entry.first)}, {literal(entry.last)})"
@@ -73,7 +75,7 @@ def _require_cases(db: Session, dataset: Schema, settings: CohortSettings) -> No
         raise NosomapError(
             f"The cohort is empty: nobody in '{dataset.name}' has a code of cohort.cases. "
             "Check the codes and their ICD version, with: nosomap sql "
-            f'"SELECT * FROM {dataset.name}.codes WHERE title ILIKE \'%word%\'"'
+            f"\"SELECT * FROM {dataset.name}.codes WHERE title ILIKE '%word%'\""
         )
 
 

@@ -71,7 +71,9 @@ def _code_range(version: int, entry: str) -> CodeRange:
             "as in icd9 = ['296.4', '295-298'] or icd10 = ['F31', 'F20-F29']."
         )
     if version == 9 and re.match(r"\s*\d{1,2}\.", entry):
-        raise ValueError(f"'{entry}' has lost its leading zeros. ICD-9 has 3 digits before the dot.")
+        raise ValueError(
+            f"'{entry}' has lost its leading zeros. ICD-9 has 3 digits before the dot."
+        )
     if len(ends[0]) != len(ends[-1]) or ends[0] > ends[-1]:
         raise ValueError(
             f"'{entry}' is no range. Write both ends in full and the lower first: '296.40-296.45'."

@@ -40,7 +40,9 @@ def blamed(role: str) -> Iterator[None]:
         yield
 
 
-def defining_categories(db: Session, dataset: Schema, role: str, hidden: Sequence[str]) -> list[str]:
+def defining_categories(
+    db: Session, dataset: Schema, role: str, hidden: Sequence[str]
+) -> list[str]:
     """The three-character categories, as 'version:code', that decide whom a SELECT returns.
 
     Reading them from the SQL would miss joins, titles and patterns. So this disguises groups of

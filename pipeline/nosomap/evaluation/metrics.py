@@ -69,7 +69,9 @@ def measure(
     return measured
 
 
-def _counts_above(is_case: NDArray[np.bool_], score: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _counts_above(
+    is_case: NDArray[np.bool_], score: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
     """Cases, and all rows, at or above each distinct score from the highest down."""
     order = np.argsort(-score, kind="stable")
     last_of_tie = np.append(np.diff(score[order]) != 0, True)

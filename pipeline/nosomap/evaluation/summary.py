@@ -43,7 +43,9 @@ def comparisons(predictions: pl.DataFrame, baseline: str, test_fraction: float) 
         for _, split in _groups(group, "repeat"):
             columns = (split[name].to_numpy() for name in ("is_case", "probability", "reference"))
             auc, cov = delong(*columns)
-            gains.append(Measured(auc[0] - auc[1], max(cov.trace() - 2 * cov[0, 1], 0), split.height))
+            gains.append(
+                Measured(auc[0] - auc[1], max(cov.trace() - 2 * cov[0, 1], 0), split.height)
+            )
         estimate, p = difference(gains, test_fraction)
         rows.append({**key, "baseline": baseline, "metric": "auc", **asdict(estimate), "p": p})
     labels = dict.fromkeys((*KEY, "baseline", "metric"), pl.String)

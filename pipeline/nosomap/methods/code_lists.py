@@ -21,7 +21,9 @@ _NOT_CODES = "X must hold one list of codes per patient, each code as text: [['0
 def _as_series(X: Any) -> pl.Series:
     """X as a polars series of lists of text."""
     if not isinstance(X, pl.Series):
-        rows = [row if isinstance(row, str) or not isinstance(row, Iterable) else list(row) for row in X]
+        rows = [
+            row if isinstance(row, str) or not isinstance(row, Iterable) else list(row) for row in X
+        ]
         try:
             X = pl.Series(rows, strict=True)
         except TypeError as error:
@@ -61,7 +63,11 @@ class CodeLists:
     @cached_property
     def bag(self) -> sparse.csr_array:
         """Patients x codes, 1 where the patient has the code."""
-        parts = np.ones(len(self.entries)), self.entries.astype(np.int32), self.starts.astype(np.int32)
+        parts = (
+            np.ones(len(self.entries)),
+            self.entries.astype(np.int32),
+            self.starts.astype(np.int32),
+        )
         return sparse.csr_array(parts, shape=(len(self), len(self.codes)))
 
     def bag_over(self, columns: Sequence[str], terms: Sequence[Sequence[str]]) -> sparse.csr_array:

@@ -78,7 +78,9 @@ def _bandwidth(asked: float | str, samples: int, features: int) -> float:
 def _weights(given: Array | None, samples: int) -> Array:
     if given is None:
         return np.ones(samples)
-    weights = np.asarray(given.get() if hasattr(given, "__cuda_array_interface__") else given, float)
+    weights = np.asarray(
+        given.get() if hasattr(given, "__cuda_array_interface__") else given, float
+    )
     if weights.shape != (samples,):
         raise NosomapError(f"sample_weight has shape {weights.shape}. Give one weight per row.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):

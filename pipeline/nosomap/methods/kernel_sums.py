@@ -94,7 +94,9 @@ class _Rows:
 
 
 class _Points(_Rows):
-    def __init__(self, xp: Any, given: Array, centre: Array, bandwidth: float, weights: Array) -> None:
+    def __init__(
+        self, xp: Any, given: Array, centre: Array, bandwidth: float, weights: Array
+    ) -> None:
         super().__init__(xp, given, centre, bandwidth)
         self._log_heaviest = xp.log(xp.max(weights))
         self._weights = weights / xp.max(weights)
@@ -140,7 +142,9 @@ class _Queries(_Rows):
         xp, left = self.xp, self.factor(bits)
         # Rounding errors of a dot product add like a random walk; this is over five sigma of it.
         roundings = 4 + 1.25 * math.sqrt(left.shape[1])
-        error = roundings * float(xp.finfo(left.dtype).eps) / 2 * (self.norms + xp.max(points.norms))
+        error = (
+            roundings * float(xp.finfo(left.dtype).eps) / 2 * (self.norms + xp.max(points.norms))
+        )
         if not xp.all(error < 1):
             return None
         d2 = left @ points.factor(bits).T

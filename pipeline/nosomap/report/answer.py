@@ -97,7 +97,9 @@ def _in_practice(result: Result, prevalence: float) -> Iterator[str]:
         )
 
 
-def _warnings(db: Session, every: list[Result], cohort: Mapping[str, Any], cases: int) -> Iterator[str]:
+def _warnings(
+    db: Session, every: list[Result], cohort: Mapping[str, Any], cases: int
+) -> Iterator[str]:
     if cohort["window"] == "all":
         yield "These figures are optimistic: window = 'all' lets models see the future."
     giveaways = db.records(f"""

@@ -70,7 +70,9 @@ def _shown(rows: Sequence[Record]) -> Iterator[Record]:
     for _, group in groupby(rows, key=lambda row: row["place"]):
         levels = list(group)
         rare = [row for row in levels if _has_small(row)]
-        common = sorted((r for r in levels if r not in rare), key=lambda r: r["cases"] + r["controls"])
+        common = sorted(
+            (r for r in levels if r not in rare), key=lambda r: r["cases"] + r["controls"]
+        )
         while rare and common and _has_small(_pooled(rare)):
             rare.append(common.pop(0))
         yield from (row for row in levels if row not in rare)

@@ -52,7 +52,9 @@ def render(run: Schema) -> str:
             figures={
                 "balance": figures.balance(cohorts[0].differences),
                 **_prediction_figures(db, every[0]),
-                **_curve_figures(db, [result for result in every if result.design == every[0].design]),
+                **_curve_figures(
+                    db, [result for result in every if result.design == every[0].design]
+                ),
                 **_code_figures(db),
             },
             code_lists=_code_lists(db),
@@ -104,7 +106,9 @@ def _code_figures(db: Session) -> dict[str, str]:
     if len(density) > 1:
         label = "Log KDE likelihood of a diagnosis"
         drawn["likelihoods"] = figures.densities(density, cases, controls, label)
-    if mapped := db.records("FROM code_scores WHERE x IS NOT NULL ORDER BY cases + controls DESC, code"):
+    if mapped := db.records(
+        "FROM code_scores WHERE x IS NOT NULL ORDER BY cases + controls DESC, code"
+    ):
         drawn["map"] = figures.code_map(mapped)
     return drawn
 

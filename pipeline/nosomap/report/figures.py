@@ -46,7 +46,9 @@ def styled() -> Iterator[None]:
         yield
 
 
-def _axes(width: float, height: float, left: float = 0.55, right: float = 0.15, **labels: Any) -> Axes:
+def _axes(
+    width: float, height: float, left: float = 0.55, right: float = 0.15, **labels: Any
+) -> Axes:
     """Margins are in inches, and fixed: automatic layout would draw each figure twice."""
     box = left / width, 0.5 / height, 1 - (left + right) / width, 1 - 0.62 / height
     return Figure((width, height)).add_axes(box, **labels)
@@ -107,7 +109,9 @@ def curves(
     axes = _unit_square(xlabel, ylabel, chance)
     for (label, curve), colour in zip(by_model.items(), _LINES, strict=False):
         if colour == _LINES[0]:
-            axes.fill_between(curve["x"], curve["low"], curve["high"], color=colour, alpha=0.13, lw=0)
+            axes.fill_between(
+                curve["x"], curve["low"], curve["high"], color=colour, alpha=0.13, lw=0
+            )
         axes.plot(curve["x"], curve["y"], color=colour, linewidth=1.4, label=label)
     axes.legend(loc="lower right", handlelength=1.2, borderpad=0)
     return _svg(axes)
@@ -118,7 +122,9 @@ def calibration(probability: Floats, is_case: Floats) -> str:
     count = int(np.clip(len(probability) // _FEWEST_PER_BIN, 1, _CALIBRATION_BINS))
     # Ties are broken by the order of the rows, which must not depend on the class.
     bins = np.array_split(np.argsort(probability, kind="stable"), count)
-    predicted, observed = (np.array([v[rows].mean() for rows in bins]) for v in (probability, is_case))
+    predicted, observed = (
+        np.array([v[rows].mean() for rows in bins]) for v in (probability, is_case)
+    )
     bounds = np.array(
         [wilson(share, len(rows)) for share, rows in zip(observed, bins, strict=True)]
     )
@@ -140,14 +146,19 @@ def code_map(codes: Sequence[Record]) -> str:
     dots = axes.scatter(x, y, sizes, ratio, cmap="RdBu_r", vmin=-limit, vmax=limit, ec=GREY, lw=0.4)
     bar = axes.inset_axes((0.25, -0.04, 0.5, 0.02))
     axes.figure.colorbar(dots, cax=bar, orientation="horizontal").outline.set_visible(False)
-    for at, name, side in ((-0.03, "denser in controls", "right"), (1.03, "denser in cases", "left")):
+    for at, name, side in (
+        (-0.03, "denser in controls", "right"),
+        (1.03, "denser in cases", "left"),
+    ):
         bar.text(at, 0.4, name, ha=side, va="center", transform=bar.transAxes)
 
     order = np.argsort(ratio * np.sqrt(patients))
     count = min(_LABELS_PER_SIDE, len(order) // 2)
     named = np.concatenate([order[:count], order[-count:]])
     for side, half in enumerate(np.split(named[np.argsort(x[named])], 2)):
-        for height, code in zip(np.linspace(0.03, 0.97, count), half[np.argsort(y[half])], strict=True):
+        for height, code in zip(
+            np.linspace(0.03, 0.97, count), half[np.argsort(y[half])], strict=True
+        ):
             axes.annotate(
                 _short(codes[code]["title"] or codes[code]["code"], 42),
                 (x[code], y[code]),
@@ -156,6 +167,12 @@ def code_map(codes: Sequence[Record]) -> str:
                 ha="left" if side else "right",
                 va="center",
                 color=CASE if ratio[code] > 0 else CONTROL,
-                arrowprops={"arrowstyle": "-", "color": "#c4c8cf", "lw": 0.5, "relpos": (1 - side, 0.5), "patchA": None},
+                arrowprops={
+                    "arrowstyle": "-",
+                    "color": "#c4c8cf",
+                    "lw": 0.5,
+                    "relpos": (1 - side, 0.5),
+                    "patchA": None,
+                },
             )
     return _svg(axes)

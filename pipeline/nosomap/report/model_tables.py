@@ -122,5 +122,8 @@ def branch_table(db: Session, result: Result, leads_to: str) -> Table:
         GROUP BY icd_version, code, title, leads_to
         QUALIFY leads_to = {literal(leads_to)} AND moved = max(moved) OVER (PARTITION BY icd_version, code)
         ORDER BY trees DESC, moved DESC, code LIMIT {_BRANCHES_SHOWN}""")
-    rows = [[row["title"] or "(not in the dictionary)", code_label(row), str(row["trees"])] for row in found]
+    rows = [
+        [row["title"] or "(not in the dictionary)", code_label(row), str(row["trees"])]
+        for row in found
+    ]
     return Table((f"Towards {leads_to}s", "Code", "Trees"), rows or [["None stands out", "", ""]])

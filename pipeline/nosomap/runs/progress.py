@@ -13,7 +13,9 @@ class Progress:
     """A bar per stage on a terminal, and a line per stage everywhere."""
 
     def __init__(self, *, quiet: bool = False) -> None:
-        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._console = Console(
+            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
+        )
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)

@@ -92,7 +92,9 @@ def load_mimic(
         try:
             (out / "scratch").mkdir(parents=True)
             with ThreadPoolExecutor(thread_budget()) as pool:
-                opening = {t: pool.submit(source.open, t, out / "scratch") for t in (*_MIMIC_IV, *extras)}
+                opening = {
+                    t: pool.submit(source.open, t, out / "scratch") for t in (*_MIMIC_IV, *extras)
+                }
             files = {table: future.result() for table, future in opening.items()}
             checksums = {table: file.checksum for table, file in files.items()}
             if not replace:
@@ -216,7 +218,9 @@ def _expose(
         values |= {"icd_code": values["icd9_code"], "icd_version": "'9'"}
     selected = ", ".join(f"{value} AS {column}" for column, value in values.items())
     with file.blamed():
-        db.execute(f"CREATE VIEW raw_{table} AS SELECT {selected} FROM {file.scan()} WHERE {filled}")
+        db.execute(
+            f"CREATE VIEW raw_{table} AS SELECT {selected} FROM {file.scan()} WHERE {filled}"
+        )
 
 
 def _typed(file: TableFile, columns: Mapping[str, tuple[str, str]]) -> str:

@@ -113,9 +113,14 @@ def _conditions(signal: float) -> _Conditions:
 
 def _tables(patients: int, seed: int, signal: float) -> Iterator[tuple[str, pl.DataFrame]]:
     conditions = _conditions(signal)
-    yield "d_icd_diagnoses", pl.concat(
-        conditions.table.select(icd_code=f"icd{version}", icd_version=version, long_title="title")
-        for version in (9, 10)
+    yield (
+        "d_icd_diagnoses",
+        pl.concat(
+            conditions.table.select(
+                icd_code=f"icd{version}", icd_version=version, long_title="title"
+            )
+            for version in (9, 10)
+        ),
     )
     next_visit = 20_000_000
     for start in range(0, patients, _CHUNK):

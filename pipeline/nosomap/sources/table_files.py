@@ -101,13 +101,18 @@ class TableFolder:
         plain = scratch.with_suffix(".csv") if gzipped and path.stat().st_size < _UNPACKED else None
         content = hashlib.sha256()
         try:
-            with (igzip.open if gzipped else open)(path, "rb") as source, open(plain or os.devnull, "wb") as copy:
+            with (
+                (igzip.open if gzipped else open)(path, "rb") as source,
+                open(plain or os.devnull, "wb") as copy,
+            ):
                 while chunk := source.read(1 << 20):
                     content.update(chunk)
                     copy.write(chunk)
         except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
             raise NosomapError(f"{member} {_DAMAGED.format(error)}") from error
-        return TableFile(member, plain or path, "csv" if plain else file_format, content.hexdigest())
+        return TableFile(
+            member, plain or path, "csv" if plain else file_format, content.hexdigest()
+        )
 
     def _members(self) -> Iterator[str]:
         if self.path.is_dir():

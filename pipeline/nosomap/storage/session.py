@@ -78,7 +78,9 @@ class Session:
     def view(self, name: str, files: Iterable[Path]) -> None:
         self.execute(f"CREATE OR REPLACE VIEW {name} AS FROM {parquet(files)}")
 
-    def constant(self, name: str, columns: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> None:
+    def constant(
+        self, name: str, columns: Mapping[str, str], rows: Sequence[Sequence[Any]]
+    ) -> None:
         declared = ", ".join(f"{identifier(column)} {kind}" for column, kind in columns.items())
         self.execute(f"CREATE OR REPLACE TABLE {name} ({declared})")
         if rows:

@@ -18,7 +18,9 @@ MAPPED_CODES = 300
 _FEWEST_MAPPED = 10
 
 
-def map_codes(out: Path, sample: Sample, embedding: Path | None, dictionary: Sequence[Path]) -> None:
+def map_codes(
+    out: Path, sample: Sample, embedding: Path | None, dictionary: Sequence[Path]
+) -> None:
     """Write `code_scores`: each code's patients, its densities, and its place on a t-SNE map."""
     patients = sample.patients()
     lists, is_case = CodeLists.of(patients["codes"]), patients["is_case"].to_numpy()

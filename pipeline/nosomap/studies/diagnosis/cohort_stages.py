@@ -121,7 +121,10 @@ def draw_cohorts(
         notes = [row[0] for row in db.rows("FROM notes")]
         sizes = {}
         for design in designs:
-            db.view("attrition", [matching.file(Design(design.protocol, design.ratio).name, "attrition")])
+            db.view(
+                "attrition",
+                [matching.file(Design(design.protocol, design.ratio).name, "attrition")],
+            )
             db.view("cohort", [matching.file(design.name, "cohort")])
             sets = db.value("SELECT count(*) FROM cohort WHERE is_case")
             sizes[design] = _size(db.records("FROM attrition ORDER BY step"), sets)

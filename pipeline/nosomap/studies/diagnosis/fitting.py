@@ -44,7 +44,9 @@ def fit_and_test(
             "predictions": test.drop("codes").with_columns(
                 probability=probability, called=probability > threshold
             ),
-            "repeats": pl.DataFrame([{"metric": name, **asdict(m)} for name, m in measured.items()]),
+            "repeats": pl.DataFrame(
+                [{"metric": name, **asdict(m)} for name, m in measured.items()]
+            ),
         }
         if isinstance(classifier, SlotClassifier) and model == "tree":
             sides = list(classifier.branches(train_codes, train["is_case"], SMALLEST_SHOWN))
@@ -69,7 +71,9 @@ def _classifiers(
 ) -> dict[str, CodeClassifier]:
     """The model on each of its inputs. The paper fits its density to `everyone`."""
     if embedding is None:
-        return {"count": CountClassifier()} if model == "count" else {"codes": BagOfCodesClassifier()}
+        return (
+            {"count": CountClassifier()} if model == "count" else {"codes": BagOfCodesClassifier()}
+        )
     embedder = stored_embedder(embedding)
     if model == "boosted":
         return {"embedding+kde": DiagnosisClassifier(embedder)}

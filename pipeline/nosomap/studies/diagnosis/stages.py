@@ -40,7 +40,10 @@ def evaluate(
     mapped = [(fit, embedding.file(fit.embedding, "embeddings")) for fit in fits if fit.dimensions]
     code_map = run.stage(
         "map",
-        {"embedding": embedding.key, "of": [fits[0].embedding, *(f.embedding for f, _ in mapped[:1])]},
+        {
+            "embedding": embedding.key,
+            "of": [fits[0].embedding, *(f.embedding for f, _ in mapped[:1])],
+        },
         map_codes,
         {"all": (fits[0].sample, mapped[0][1] if mapped else None, dataset.files("codes"))},
     )
@@ -116,9 +119,7 @@ def _corpus(run: Runner, job: DiagnosisJob, dataset: Schema, cohorts: Cohorts) -
     )
 
 
-def _plan(
-    job: DiagnosisJob, samples: dict[Design, Sample], corpus: Stage
-) -> list[_Fit]:
+def _plan(job: DiagnosisJob, samples: dict[Design, Sample], corpus: Stage) -> list[_Fit]:
     evaluation, fits = job.evaluation, []
     for design, sample in samples.items():
         holdout = design.protocol == "holdout"
@@ -161,7 +162,10 @@ def _models(
 ) -> Stage:
     return run.stage(
         "models",
-        {"embedding": embedding.key, "evaluation": job.evaluation.model_dump(include={"prevalence"})},
+        {
+            "embedding": embedding.key,
+            "evaluation": job.evaluation.model_dump(include={"prevalence"}),
+        },
         fit_and_test,
         {
             fit.name: (

@@ -27,7 +27,9 @@ def summarise(
     if branches:
         counted = (
             scan(branches)
-            .with_columns(leads_to=pl.when("to_cases").then(pl.lit("case")).otherwise(pl.lit("control")))
+            .with_columns(
+                leads_to=pl.when("to_cases").then(pl.lit("case")).otherwise(pl.lit("control"))
+            )
             .group_by("protocol", "variant", "features", "leads_to", "token")
             .agg(repeats=pl.col("repeat").n_unique(), splits=pl.len(), patients=pl.sum("patients"))
             .sort(pl.all())

@@ -1,0 +1,78 @@
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from nosomap import Workspace, simulate_mimic
+from nosomap.cli import main
+from records import EVERY_MODEL, SMALL_JOB
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and reference values, which is read in place."""
+    default = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("NOSOMAP_TEST_DATA", default))
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is missing")
+    return folder
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def simulated_files(tmp_path_factory):
+    return simulate_mimic(tmp_path_factory.mktemp("simulated"), patients=6_000, seed=3, signal=2)
+
+
+@pytest.fixture
+def simulated(workspace, simulated_files):
+    """A workspace of its own, with the simulated patients as `sim`."""
+    workspace.load(simulated_files, "sim")
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def whole_study(tmp_path_factory, simulated_files):
+    """Every model, ratio and protocol on the simulated patients. Tests only read it."""
+    workspace = Workspace(tmp_path_factory.mktemp("study"))
+    workspace.load(simulated_files, "sim")
+    overrides = {
+        "cohort.controls_per_case": [1, 3],
+        "evaluation.models": EVERY_MODEL,
+        "evaluation.protocols": ["as_published"],
+        "as_published.match": ["sex", "anchor_age"],
+    }
+    return workspace.run(SMALL_JOB, "whole", overrides=overrides, quiet=True)
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def nosomap(workspace, monkeypatch, capsys):
+    """Call the command line in this process, on `workspace`."""
+    monkeypatch.setenv("NOSOMAP_WORKSPACE", str(workspace.store.root))
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+
+    def call(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["nosomap", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return Outcome(stopped.value.code or 0, *capsys.readouterr())
+
+    return call

@@ -1,0 +1,123 @@
+"""Checkpoints, resuming, and running on other workers."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from distributed import LocalCluster
+
+from nosomap import NosomapError
+from nosomap.compute import cluster
+from nosomap.studies.diagnosis import stages
+from records import SMALL_JOB, SMALL_TOML, stored_files
+
+RESULTS = ("cohort", "features", "embeddings", "predictions", "metrics")
+
+
+def assert_same(first, second):
+    for table in RESULTS:
+        assert first.table(table).equals(second.table(table)), table
+
+
+def test_one_worker_several_and_a_real_scheduler_agree(simulated):
+    models = {"evaluation.models": ["boosted", "logistic", "tree", "mlp_80_10"]}
+    one = simulated.run(SMALL_JOB, "one", overrides=models, workers=1, quiet=True)
+    assert_same(one, simulated.run(SMALL_JOB, "three", overrides=models, workers=3, quiet=True))
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as processes:
+        address = processes.scheduler_address
+        remote = simulated.run(SMALL_JOB, "remote", overrides=models, scheduler=address, quiet=True)
+    assert_same(one, remote)
+
+
+def test_a_rerun_says_what_it_keeps_and_why_it_redoes(simulated, capsys):
+    def said(**overrides):
+        simulated.run(SMALL_JOB, overrides=overrides)
+        return {line.split()[0]: line for line in capsys.readouterr().err.splitlines()}
+
+    said()
+    assert list(said()) == ["Nothing"]
+    more = said(**{"evaluation.repeats": 3})
+    assert "kept from an earlier run" in more["embedding"]
+    assert "4 of 6 tasks kept" in more["models"]
+    capped = said(**{"cohort.max_cases": 100})
+    assert "kept from an earlier run" in capped["eligibility"]
+    assert "redone: cohort.max_cases changed" in capped["matching"]
+    assert len(list(simulated.store.root.glob("schemas/diagnosis/matching-*"))) == 1
+
+
+def test_a_killed_run_resumes_to_the_same_result(simulated, tmp_path, capsys):
+    (tmp_path / "job.toml").write_text(SMALL_TOML.replace("repeats = 2", "repeats = 8"))
+    command = [
+        sys.executable,
+        "-m",
+        "nosomap",
+        "-w",
+        simulated.store.root,
+        "run",
+        tmp_path / "job.toml",
+    ]
+    with subprocess.Popen([*command, "--workers", "1"], stderr=subprocess.DEVNULL) as process:
+        while not list(simulated.store.root.glob("schemas/job/models-*/holdout*")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        os.kill(process.pid, signal.SIGSTOP)
+        with pytest.raises(NosomapError, match="Another nosomap is writing 'job'"):
+            simulated.run(tmp_path / "job.toml")
+        process.kill()
+    assert simulated.store.names() == ["sim"]
+    resumed = simulated.run(tmp_path / "job.toml")
+    assert " of 16 tasks kept" in capsys.readouterr().err
+    assert_same(resumed, simulated.run(tmp_path / "job.toml", "undisturbed", quiet=True))
+
+
+def fail(*arguments):
+    raise RuntimeError("disk on fire")
+
+
+def test_a_changed_job_replaces_the_tables_only_when_it_succeeds(simulated, monkeypatch):
+    before = simulated.run(SMALL_JOB, quiet=True).metrics
+    files = stored_files(simulated)
+    with pytest.raises(NosomapError, match="Too few cases"):
+        simulated.run(SMALL_JOB, overrides={"cohort.max_cases": 20}, quiet=True)
+    with pytest.raises(NosomapError, match="a cohort alone would replace"):
+        simulated.cohort(SMALL_JOB, overrides={"seed": 1}, quiet=True)
+    assert stored_files(simulated) == files
+    monkeypatch.setattr(stages, "summarise", fail)
+    with pytest.raises(RuntimeError, match="disk on fire"):
+        simulated.run(SMALL_JOB, overrides={"seed": 1}, quiet=True)
+    assert simulated.result("diagnosis").metrics.equals(before)
+
+
+def test_new_data_under_the_same_name_is_not_taken_for_the_old(simulated, tmp_path):
+    from nosomap import simulate_mimic
+
+    before = simulated.cohort(SMALL_JOB, quiet=True).table("cohort")
+    simulated.load(simulate_mimic(tmp_path / "new", 2_000), "sim", replace=True)
+    assert simulated.result("diagnosis").table("cohort").equals(before)
+    assert simulated.cohort(SMALL_JOB, quiet=True).table("attrition")["controls"][0] < 2_000
+
+
+def test_an_embedded_cluster_listens_on_loopback_only():
+    with cluster.connect(None, 2):
+        listening = [c for c in psutil.Process().net_connections() if c.status == "LISTEN"]
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+
+
+def test_a_scheduler_that_is_absent_or_idle_is_named(simulated, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(NosomapError, match="No Dask scheduler answers"):
+            simulated.run(SMALL_JOB, scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as idle,
+        pytest.raises(NosomapError, match="has no workers"),
+    ):
+        simulated.run(SMALL_JOB, scheduler=idle.scheduler_address)
+    assert simulated.store.names() == ["sim"]
