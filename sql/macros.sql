@@ -1,4 +1,6 @@
 -- Macros for matching diagnosis codes, in every SQL session and in a job's SQL.
+-- The linter takes a macro's parameters for types and for columns.
+-- noqa: disable=CP05,RF03
 
 -- A code as nosomap stores it: upper case, with no dot and no padding.
 CREATE MACRO clean_code(raw) AS upper(replace(trim(raw), '.', ''));

@@ -4,6 +4,7 @@ A count from 1 to 10 could point to a person, so reports and messages never give
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 SMALLEST_SHOWN = 11
 
@@ -26,10 +27,7 @@ def masked_flow(remaining: Sequence[int]) -> list[tuple[str, str]]:
     Masking a small step is no use if its neighbours give it away by subtraction. So the count
     before it is rounded, along with the earlier step that would reveal that count.
     """
-    removed = [
-        0,
-        *(before - after for before, after in zip(remaining, remaining[1:], strict=False)),
-    ]
+    removed = [0, *(before - after for before, after in pairwise(remaining))]
     blurred = {remaining[step - 1] for step, count in enumerate(removed) if is_small(count)}
     if is_small(remaining[-1]):
         blurred.update(remaining)

@@ -29,7 +29,9 @@ of_codes AS (
         sum(uses.times) FILTER (
             WHERE uses.code IS NOT NULL AND coalesce(uses.icd_version, 0) NOT IN (9, 10)
         ) AS bad_versions,
-        sum(uses.times) FILTER (WHERE uses.icd_version = 9 AND length(uses.code) < 3) AS short_codes,
+        sum(uses.times) FILTER (
+            WHERE uses.icd_version = 9 AND length(uses.code) < 3
+        ) AS short_codes,
         sum(uses.times) FILTER (WHERE uses.code IS NULL) AS empty_codes,
         sum(uses.times) FILTER (
             WHERE uses.code IS NOT NULL AND codes.code IS NULL

@@ -1,3 +1,4 @@
+-- noqa: disable=CP05
 -- An ISO date or time. Anything else is refused: 01/02/03 has three readings.
 CREATE MACRO to_time(raw) AS
 CASE

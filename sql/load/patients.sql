@@ -5,10 +5,11 @@ WITH first_stays AS (
         arg_min(age, admitted) AS age,
         year(min(admitted))::INTEGER AS admitted_in
     FROM visits
-    WHERE subject_id IN (
-        SELECT dated.subject_id FROM typed_patients AS dated
-        WHERE dated.born IS NOT NULL
-    )
+    WHERE
+        subject_id IN (
+            SELECT dated.subject_id FROM typed_patients AS dated
+            WHERE dated.born IS NOT NULL
+        )
     GROUP BY subject_id
 )
 

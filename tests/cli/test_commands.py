@@ -98,7 +98,8 @@ def test_a_mistake_exits_2_with_its_cause(
 
 
 def test_results_keep_their_values_in_every_format(nosomap, tmp_path):
-    query = "SELECT '0389' AS code, 0.1::DOUBLE AS x, NULL::INT AS gap, true AS flag, DATE '2150-01-02' AS day"
+    query = """SELECT '0389' AS code, 0.1::DOUBLE AS x, NULL::INT AS gap, true AS flag,
+        DATE '2150-01-02' AS day"""
     assert nosomap("sql", query).out.splitlines()[2].split() == [
         "0389",
         "0.1",

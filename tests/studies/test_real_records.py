@@ -61,10 +61,10 @@ def test_cases_picked_at_random_give_chance_for_every_model(workspace, shared, t
     assert {model: value for model, value in auc.items() if not 0.47 <= value <= 0.53} == {}
 
 
-@pytest.mark.parametrize(("demo", "bipolar"), [("mimic-iv-demo", 4), ("mimic-iii-demo", 3)])
+@pytest.mark.parametrize(("demo", "bipolar"), [("mimic-iv-demo", 4), ("mimic-iii-demo", 1)])
 def test_a_demo_gives_its_cohort_tables_and_no_model(workspace, shared, demo, bipolar):
     workspace.load(shared / "clinical" / demo, "d")
-    with pytest.raises(NosomapError, match="Too few cases to evaluate.*nosomap cohort"):
+    with pytest.raises(NosomapError, match=r"Too few cases to evaluate.*nosomap cohort"):
         workspace.run(job("bipolar"), quiet=True)
     assert workspace.store.names() == ["d"]
     assert workspace.cohort(job("bipolar"), quiet=True).table("attrition")["cases"][0] == bipolar

@@ -19,7 +19,11 @@ from nosomap.errors import suggest
 
 MAX_CODES = 5_000
 RELATED_PRESET = "mood_or_psychotic"
-_SHAPES = {9: re.compile(r"[0-9A-Z]{1,7}"), 10: re.compile(r"[A-Z][0-9A-Z]{0,6}")}
+_SHAPES = {
+    # Local codes such as ZZZ99 pass. One letter and a digit is ICD-10's shape, but for E and V.
+    9: re.compile(r"(?![A-DF-UW-Z](\d|$))[0-9A-Z]{1,7}"),
+    10: re.compile(r"[A-Z][0-9A-Z]{0,6}"),
+}
 
 Protocol = Literal["holdout", "as_published"]
 Window = Literal["through_index", "before_index", "all"]

@@ -30,7 +30,8 @@ def _as_series(X: Any) -> pl.Series:
             raise NosomapError(_NOT_CODES) from error
     if X.dtype not in (pl.List(pl.String), pl.List(pl.Null)) or X.has_nulls():
         raise NosomapError(_NOT_CODES)
-    return X.cast(pl.List(pl.String)).list.drop_nulls().list.unique(maintain_order=True)
+    lists: pl.Series = X.cast(pl.List(pl.String))
+    return lists.list.drop_nulls().list.unique(maintain_order=True)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class CodeLists:
         shape = len(self.codes), len(columns)
         return (self.bag @ sparse.csr_array((np.ones(len(code)), (code, column)), shape)).sign()
 
-    def pool(self, how: np.ufunc, values: Floats) -> Floats:
+    def pool(self, how: np.ufunc, values: NDArray[Any]) -> Floats:
         """Reduce one row of `values` per entry over each patient's codes. No code gives 0."""
         pooled = np.zeros((len(self), *values.shape[1:]), values.dtype)
         if len(self.entries):

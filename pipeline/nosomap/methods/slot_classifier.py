@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -64,7 +65,7 @@ class SlotClassifier(CodeClassifier):
     def _probability(self, lists: CodeLists) -> Floats:
         return np.asarray(self.model_.predict_proba(self._features(lists))[:, 1], dtype=float)
 
-    def _features(self, lists: CodeLists) -> Floats:
+    def _features(self, lists: CodeLists) -> NDArray[np.float32]:
         """Shape (patients, slots x width), slot by slot. An empty slot holds zeros."""
         columns = [self.embedder_.vectors_of(lists.codes)] if self.inputs != "x_pdf" else []
         if self.inputs != "x":

@@ -51,7 +51,8 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
         *_against_baseline(headline),
         *(_in_practice(headline, details["prevalence"]) if auc["low"] > 0.5 else ()),
         f"The model is “{headline.label}”, the first that the job names. The cohort has "
-        f"{masked(cases)} cases and {masked(others)} matched controls. {_WINDOWS[cohort['window']]}",
+        f"{masked(cases)} cases and {masked(others)} matched controls. "
+        + _WINDOWS[cohort["window"]],
         "The index stay is where the disorder was first coded, which is not its onset. These are "
         "associations in one source's billing codes: they show no cause, and have not been "
         "validated elsewhere.",

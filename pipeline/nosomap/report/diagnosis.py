@@ -116,7 +116,8 @@ def _code_figures(db: Session) -> dict[str, str]:
 def _code_lists(db: Session) -> Table:
     listed = db.rows("""
         SELECT role, icd_version, string_agg(
-            concat_ws('-', first_prefix, nullif(last_prefix, first_prefix)), ', ' ORDER BY first_prefix
+            concat_ws('-', first_prefix, nullif(last_prefix, first_prefix)), ', '
+            ORDER BY first_prefix
         ) FROM code_ranges GROUP BY ALL ORDER BY ALL""")
     rows = [[_ROLES[role], f"ICD-{version}", prefixes] for role, version, prefixes in listed]
     return Table(("Codes that", "Version", "Prefixes"), rows)

@@ -146,11 +146,11 @@ def code_map(codes: Sequence[Record]) -> str:
     dots = axes.scatter(x, y, sizes, ratio, cmap="RdBu_r", vmin=-limit, vmax=limit, ec=GREY, lw=0.4)
     bar = axes.inset_axes((0.25, -0.04, 0.5, 0.02))
     axes.figure.colorbar(dots, cax=bar, orientation="horizontal").outline.set_visible(False)
-    for at, name, side in (
+    for at, name, align in (
         (-0.03, "denser in controls", "right"),
         (1.03, "denser in cases", "left"),
     ):
-        bar.text(at, 0.4, name, ha=side, va="center", transform=bar.transAxes)
+        bar.text(at, 0.4, name, ha=align, va="center", transform=bar.transAxes)
 
     order = np.argsort(ratio * np.sqrt(patients))
     count = min(_LABELS_PER_SIDE, len(order) // 2)

@@ -120,7 +120,8 @@ def branch_table(db: Session, result: Result, leads_to: str) -> Table:
         FROM branches
         WHERE protocol = {literal(result.protocol)} AND variant = {literal(result.variant)}
         GROUP BY icd_version, code, title, leads_to
-        QUALIFY leads_to = {literal(leads_to)} AND moved = max(moved) OVER (PARTITION BY icd_version, code)
+        QUALIFY leads_to = {literal(leads_to)}
+            AND moved = max(moved) OVER (PARTITION BY icd_version, code)
         ORDER BY trees DESC, moved DESC, code LIMIT {_BRANCHES_SHOWN}""")
     rows = [
         [row["title"] or "(not in the dictionary)", code_label(row), str(row["trees"])]

@@ -152,7 +152,7 @@ def _people(rng: np.random.Generator, first_id: int, count: int) -> pl.DataFrame
 
 def _ranks(sizes: Ints) -> Ints:
     """0, 1, ... within each of consecutive groups of these sizes."""
-    return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return np.asarray(np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes))
 
 
 def _stays(rng: np.random.Generator, people: pl.DataFrame, first_id: int) -> pl.DataFrame:

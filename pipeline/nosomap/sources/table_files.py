@@ -108,7 +108,7 @@ class TableFolder:
                 while chunk := source.read(1 << 20):
                     content.update(chunk)
                     copy.write(chunk)
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
             raise NosomapError(f"{member} {_DAMAGED.format(error)}") from error
         return TableFile(
             member, plain or path, "csv" if plain else file_format, content.hexdigest()

@@ -128,7 +128,11 @@ class Session:
 
     def confine(self, folders: Iterable[Path]) -> None:
         """From here on, no query can touch a file outside `folders`, or undo that."""
-        self.execute(f"SET allowed_directories = {literal([f'{folder}/' for folder in folders])}")
+        # DuckDB checks a path both as it is given, with its glob marks escaped, and as it is found.
+        allowed = [
+            f"{spell(folder)}/" for folder in map(str, folders) for spell in (str, glob.escape)
+        ]
+        self.execute(f"SET allowed_directories = {literal(allowed)}")
         self.execute("SET enable_external_access = false; SET lock_configuration = true")
 
 

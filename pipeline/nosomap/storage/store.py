@@ -15,6 +15,7 @@ from nosomap.storage.files import delete, write_text
 FORMAT = 1
 MANIFEST = "manifest.json"
 REPORT = "report.html"
+_MARK = "nosomap.txt"
 _NAME = re.compile(r"[a-z_][a-z0-9_]{0,62}")
 _DUCKDB_NAMES = {"main", "memory", "temp", "system", "information_schema", "pg_catalog"}
 
@@ -160,10 +161,18 @@ class Store:
             lock.release()
 
     def _create(self) -> None:
-        if self._schemas.is_dir():
-            return
+        """Claim the folder of schemas. Everything in it may later be replaced or deleted."""
+        mark = self._schemas / _MARK
+        if self._schemas.is_dir() and any(self._schemas.iterdir()):
+            if mark.exists():
+                return
+            raise NosomapError(
+                f"{self._schemas} was not made by nosomap. Give another folder as --workspace."
+            )
         self.root.mkdir(parents=True, exist_ok=True)
         if not any(self.root.iterdir()):
             self.root.chmod(0o700)
-        self._schemas.mkdir(mode=0o700, exist_ok=True)
+        self._schemas.mkdir(exist_ok=True)
+        self._schemas.chmod(0o700)
+        mark.write_text("nosomap manages this folder. Keep your own files elsewhere.\n")
         (self._schemas / ".gitignore").write_text("# Patient rows stay out of git.\n*\n")
