@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from nosomap import simulate_mimic
 from nosomap.privacy import masked_flow
-from nosomap.report.cohort_tables import cohort_tables
+from nosomap.report.diagnosis.cohort_tables import cohort_tables
 from nosomap.report.page import reading
 from records import SMALL_JOB, aucs
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -121,22 +122,23 @@ class Workspace:
         cohort_only: bool,
     ) -> "Run":
         from nosomap.runs.progress import Progress
-        from nosomap.studies.diagnosis.study import run_study
+        from nosomap.runs.runner import Execution
         from nosomap.studies.job_file import read_job
 
         resolved = read_job(job, overrides)
         if workers is not None and (workers < 1 or scheduler):
             raise NosomapError("workers takes 1 or more, and only for a run with no scheduler.")
         name = name or usable_name(resolved.study if isinstance(job, Mapping) else Path(job).stem)
+        if cohort_only and resolved.study != "diagnosis":
+            raise NosomapError(f"The {resolved.study} study has no cohort. Use: nosomap run")
         progress = Progress(quiet=quiet)
-        schema = run_study(
+        study = import_module(f"nosomap.studies.{resolved.study}.study")
+        schema: Schema = study.run_study(
             self.store,
             resolved,
             name,
-            progress,
-            cohort_only=cohort_only,
-            scheduler=scheduler,
-            workers=workers,
+            Execution(progress, scheduler, workers),
+            **({"cohort_only": True} if cohort_only else {}),
         )
         for note in schema.details["notes"]:
             progress.say(f"Note: {note}")
@@ -172,9 +174,8 @@ class Run:
         """The path of the run's HTML report, or of a copy of it at `output`."""
         page = self.schema.folder / REPORT
         if not page.exists():
-            from nosomap.report.diagnosis import render
-
-            write_text(page, render(self.workspace.store.get(self.name, "run")))
+            report = import_module(f"nosomap.report.{self.schema.details['study']}.page")
+            write_text(page, report.render(self.workspace.store.get(self.name, "run")))
         if output is None:
             return page
         write_text(Path(output), page.read_text(encoding="utf-8"))

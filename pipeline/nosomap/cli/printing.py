@@ -4,9 +4,10 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from nosomap.cli.text_table import text_table
+from nosomap.cli.text_table import printable, text_table
 
 if TYPE_CHECKING:
     from nosomap.api.workspace import Run
@@ -35,7 +36,7 @@ def print_schemas(schemas: Sequence["Schema"]) -> None:
 
 
 def print_cohort(run: "Run") -> None:
-    from nosomap.report.cohort_tables import cohort_tables
+    from nosomap.report.diagnosis.cohort_tables import cohort_tables
     from nosomap.report.page import reading
 
     if run.schema.details["simulated"]:
@@ -51,15 +52,11 @@ def print_cohort(run: "Run") -> None:
 
 
 def print_result(run: "Run") -> None:
-    from nosomap.report.answer import answer
-    from nosomap.report.model_tables import auc_table
-    from nosomap.report.page import reading
-
+    study = import_module(f"nosomap.report.{run.schema.details['study']}.answer")
+    paragraphs, table = study.brief(run.schema)
+    if run.schema.details["simulated"]:
+        print("Simulated data: these figures say nothing about real patients.")
     width = min(shutil.get_terminal_size().columns, 100)
-    with reading(run.schema) as db:
-        found = answer(db, run.schema.details)
-        lead = ["Simulated data: these figures say nothing about real patients."]
-        paragraphs = [*lead[: run.schema.details["simulated"]], found.verdict, *found.points[:2]]
-        print("\n".join(textwrap.fill(text, width) for text in (*paragraphs, *found.warnings)))
-        print(f"\n{text_table(*auc_table(db))}\n")
+    print("\n".join(textwrap.fill(printable(text), width) for text in paragraphs))
+    print(f"\n{text_table(*table)}\n" if table.rows else "")
     print(f"Report: {run.report()}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 _NUMBER = re.compile(r"(NULL|(about |<)?[-+]?[\d.,]+(e[-+]?\d+)?%?( \(.*\))?)?")
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
@@ -24,7 +24,7 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Numbers align right, and the rest left. Nothing is cut."""
     columns = []
     for cells in zip(header, *rows, strict=True):
-        name, *values = map(_printable, cells)
+        name, *values = map(printable, cells)
         numeric = all(_NUMBER.fullmatch(value) for value in values)
         width = max(map(_width, (name, *values)))
         gaps = ((cell, " " * (width - _width(cell))) for cell in (name, "-" * width, *values))

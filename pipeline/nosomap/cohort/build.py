@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nosomap.cohort.settings import CohortSettings, Protocol
+from nosomap.cohort.settings import CohortSettings
+from nosomap.settings import Protocol
 from nosomap.storage.session import Session, literal, query, session
 from nosomap.storage.store import Schema
 

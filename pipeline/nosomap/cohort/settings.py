@@ -6,16 +6,10 @@ from functools import cache
 from importlib import resources
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
 from nosomap.errors import suggest
+from nosomap.settings import Distinct, OneOrMore, Settings
 
 MAX_CODES = 5_000
 RELATED_PRESET = "mood_or_psychotic"
@@ -25,25 +19,10 @@ _SHAPES = {
     10: re.compile(r"[A-Z][0-9A-Z]{0,6}"),
 }
 
-Protocol = Literal["holdout", "as_published"]
 Window = Literal["through_index", "before_index", "all"]
 MatchKey = Literal[
     "sex", "age", "period", "icd_version", "earlier_visits", "code_count", "anchor_age", "month"
 ]
-
-
-class Settings(BaseModel):
-    """A table of a job file: no unknown key, and no value of another type."""
-
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
-
-
-def _as_list(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-OneOrMore = BeforeValidator(_as_list)
-Distinct = AfterValidator(lambda values: list(dict.fromkeys(values)))
 
 
 class CodeRange(NamedTuple):

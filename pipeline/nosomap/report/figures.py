@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from nosomap.evaluation.intervals import wilson
 
 CASE, CONTROL, GREY = "#c2452d", "#2a6fb0", "#8a8f98"
-_LINES = ("#1b1f27", "#d9822b", GREY, "#2a9d8f", "#7b5ea7", "#2a6fb0", "#c2452d")
+LINES = ("#1b1f27", "#d9822b", GREY, "#2a9d8f", "#7b5ea7", "#2a6fb0", "#c2452d")
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "nosomap",
@@ -46,7 +46,7 @@ def styled() -> Iterator[None]:
         yield
 
 
-def _axes(
+def new_axes(
     width: float, height: float, left: float = 0.55, right: float = 0.15, **labels: Any
 ) -> Axes:
     """Margins are in inches, and fixed: automatic layout would draw each figure twice."""
@@ -54,13 +54,13 @@ def _axes(
     return Figure((width, height)).add_axes(box, **labels)
 
 
-def _svg(axes: Axes) -> str:
+def as_svg(axes: Axes) -> str:
     buffer = io.BytesIO()
     axes.get_figure(root=True).savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _short(text: str, length: int) -> str:
+def short(text: str, length: int) -> str:
     text = "".join(c if c.isprintable() else " " for c in text)  # XML forbids control characters.
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
@@ -69,20 +69,20 @@ def balance(differences: Sequence[tuple[str, float | None, float | None]]) -> st
     """The 20 rows of Table 1 that differ most before or after matching, in the table's order."""
     values = np.array([row[1:] for row in differences], dtype=float)
     rows = np.sort(np.argsort(-np.nan_to_num(np.abs(values)).max(axis=1), kind="stable")[:20])
-    axes = _axes(5.2, 0.8 + 0.24 * len(rows), left=2.3, xlabel="Standardised difference")
+    axes = new_axes(5.2, 0.8 + 0.24 * len(rows), left=2.3, xlabel="Standardised difference")
     axes.axvspan(-0.1, 0.1, color="#eef1f5", linewidth=0)
     places = np.arange(len(rows))
     axes.plot(values[rows, 0], places, "o", mfc="none", color=GREY, label="Before")
-    axes.plot(values[rows, 1], places, "o", markersize=4, color=_LINES[0], label="After")
-    axes.set_yticks(places, [_short(differences[row][0], 34) for row in rows])
+    axes.plot(values[rows, 1], places, "o", markersize=4, color=LINES[0], label="After")
+    axes.set_yticks(places, [short(differences[row][0], 34) for row in rows])
     axes.set_ylim(len(rows) - 0.5, -1.8)
     axes.legend(loc="upper center", ncols=2, borderpad=0)
-    return _svg(axes)
+    return as_svg(axes)
 
 
 def densities(values: Floats, cases: Floats, controls: Floats, label: str) -> str:
     """Smoothed densities of `values`, once with each arm's weights."""
-    axes = _axes(5.2, 2.9, xlabel=label, ylabel="Density", yticks=[], left=0.35)
+    axes = new_axes(5.2, 2.9, xlabel=label, ylabel="Density", yticks=[], left=0.35)
     width = max(0.15 * float(np.sqrt(np.cov(values, aweights=cases + controls))), 1e-3)
     edges = np.linspace(values.min() - 3 * width, values.max() + 3 * width, 301)
     grid = (edges[1:] + edges[:-1]) / 2
@@ -93,11 +93,11 @@ def densities(values: Floats, cases: Floats, controls: Floats, label: str) -> st
         axes.plot(grid, density, color=colour, label=name)
     axes.set_ylim(bottom=0)
     axes.legend(loc="upper left")
-    return _svg(axes)
+    return as_svg(axes)
 
 
 def _unit_square(xlabel: str, ylabel: str, chance: Sequence[float]) -> Axes:
-    axes = _axes(3.5, 3.4, xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1.01))
+    axes = new_axes(3.5, 3.4, xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1.01))
     axes.plot([0, 1], chance, ":", color=GREY, linewidth=1)
     return axes
 
@@ -107,14 +107,14 @@ def curves(
 ) -> str:
     """Each model's mean curve. The first also gets its range over the repeats."""
     axes = _unit_square(xlabel, ylabel, chance)
-    for (label, curve), colour in zip(by_model.items(), _LINES, strict=False):
-        if colour == _LINES[0]:
+    for (label, curve), colour in zip(by_model.items(), LINES, strict=False):
+        if colour == LINES[0]:
             axes.fill_between(
                 curve["x"], curve["low"], curve["high"], color=colour, alpha=0.13, lw=0
             )
         axes.plot(curve["x"], curve["y"], color=colour, linewidth=1.4, label=label)
     axes.legend(loc="lower right", handlelength=1.2, borderpad=0)
-    return _svg(axes)
+    return as_svg(axes)
 
 
 def calibration(probability: Floats, is_case: Floats) -> str:
@@ -128,9 +128,9 @@ def calibration(probability: Floats, is_case: Floats) -> str:
     bounds = np.array(
         [wilson(share, len(rows)) for share, rows in zip(observed, bins, strict=True)]
     )
-    axes.vlines(predicted, bounds[:, 0], bounds[:, 1], color=_LINES[0], linewidth=1)
-    axes.plot(predicted, observed, "o-", color=_LINES[0], markersize=3.5, linewidth=1)
-    return _svg(axes)
+    axes.vlines(predicted, bounds[:, 0], bounds[:, 1], color=LINES[0], linewidth=1)
+    axes.plot(predicted, observed, "o-", color=LINES[0], markersize=3.5, linewidth=1)
+    return as_svg(axes)
 
 
 def code_map(codes: Sequence[Record]) -> str:
@@ -139,7 +139,7 @@ def code_map(codes: Sequence[Record]) -> str:
         np.array([code[name] for code in codes], dtype=float)
         for name in ("x", "y", "log_ratio", "cases", "controls")
     )
-    axes = _axes(10.6, 5.4, left=2.95, right=2.95)
+    axes = new_axes(10.6, 5.4, left=2.95, right=2.95)
     axes.set_axis_off()
     patients, limit = cases + controls, max(float(np.abs(ratio).max()), 1.0)
     sizes = 8 + 220 * np.sqrt(patients / patients.max())
@@ -160,7 +160,7 @@ def code_map(codes: Sequence[Record]) -> str:
             np.linspace(0.03, 0.97, count), half[np.argsort(y[half])], strict=True
         ):
             axes.annotate(
-                _short(codes[code]["title"] or codes[code]["code"], 42),
+                short(codes[code]["title"] or codes[code]["code"], 42),
                 (x[code], y[code]),
                 (1.02 if side else -0.02, height),
                 textcoords="axes fraction",
@@ -175,4 +175,4 @@ def code_map(codes: Sequence[Record]) -> str:
                     "patchA": None,
                 },
             )
-    return _svg(axes)
+    return as_svg(axes)

@@ -19,6 +19,15 @@ _INPUTS = "inputs.json"
 
 
 @dataclass(frozen=True)
+class Execution:
+    """Where a run's tasks go: to `scheduler`, or else to `workers` threads of this process."""
+
+    progress: Progress
+    scheduler: str | None = None
+    workers: int | None = None
+
+
+@dataclass(frozen=True)
 class Stage:
     """A finished stage. Its `key` stands for everything that went into it."""
 
@@ -126,9 +135,7 @@ def _checkpointed(work: Callable[..., None], target: Path, *args: Any) -> None:
 
 
 @contextmanager
-def running(
-    folder: Path, progress: Progress, scheduler: str | None, workers: int | None
-) -> Iterator[Runner]:
+def running(folder: Path, execution: Execution) -> Iterator[Runner]:
     """A runner that connects when it first has work.
 
     A crash keeps its checkpoints. A job that turns out to be mistaken leaves none behind.
@@ -140,12 +147,14 @@ def running(
 
             def client() -> Client:
                 if not clients:
-                    clients.append(stack.enter_context(connect(scheduler, workers)))
-                    if scheduler:
+                    clients.append(
+                        stack.enter_context(connect(execution.scheduler, execution.workers))
+                    )
+                    if execution.scheduler:
                         _check_workers(clients[0], folder)
                 return clients[0]
 
-            yield Runner(folder, progress, client)
+            yield Runner(folder, execution.progress, client)
     except NosomapError as error:
         if not isinstance(error.__cause__, KilledWorker):
             for stage in set(folder.iterdir()) - before:

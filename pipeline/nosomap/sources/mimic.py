@@ -171,6 +171,7 @@ def _convert(db: Session, files: Mapping[str, TableFile], out: Path) -> dict[str
             rows[table] = _write(db, _typed(files[table], columns[table]), out / table)
     simulated = "SELECT count(*) > 0 FROM visits WHERE provider = 'SIMULATED'"
     return {
+        "content": "clinical",
         "source": "MIMIC-III" if is_iii else "MIMIC-IV",
         "simulated": db.value(simulated),
         "buckets": buckets,

@@ -3,33 +3,37 @@
 import copy
 import tomllib
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from nosomap.errors import NosomapError, suggest
-from nosomap.studies.diagnosis.job import DiagnosisJob
+from nosomap.settings import Job
 
 MAX_BYTES = 1_000_000
-_STUDIES = {"diagnosis": DiagnosisJob}
+STUDIES = ("diagnosis", "audit", "response")
 
 
 def read_job(
     job: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None
-) -> DiagnosisJob:
+) -> Job:
     """`job` is a TOML file or its tables. `overrides` has dotted keys."""
     tables = copy.deepcopy(dict(job)) if isinstance(job, Mapping) else _read(Path(job).expanduser())
     for key, value in (overrides or {}).items():
         _override(tables, key, value)
     study = tables.get("study")
-    if not isinstance(study, str) or study not in _STUDIES:
+    if not isinstance(study, str) or study not in STUDIES:
         found = "names no study" if study is None else f"names an unknown study, {study!r}"
-        raise NosomapError(f"The job {found}. {suggest(str(study), _STUDIES)}")
+        raise NosomapError(f"The job {found}. {suggest(str(study), STUDIES)}")
+    schema: type[Job] = getattr(
+        import_module(f"nosomap.studies.{study}.job"), f"{study.title()}Job"
+    )
     try:
-        return _STUDIES[study].model_validate(tables)
+        return schema.model_validate(tables)
     except ValidationError as error:
-        faults = [_explain(_STUDIES[study], fault) for fault in error.errors()[:5]]
+        faults = [_explain(study, schema, fault) for fault in error.errors()[:5]]
         raise NosomapError("The job is not valid.\n  " + "\n  ".join(faults)) from error
 
 
@@ -72,7 +76,7 @@ def _override(tables: dict[str, Any], key: str, value: Any) -> None:
     tables[last] = value
 
 
-def _explain(schema: type[BaseModel], fault: Mapping[str, Any]) -> str:
+def _explain(study: str, schema: type[BaseModel], fault: Mapping[str, Any]) -> str:
     key = ".".join(part for part in fault["loc"] if isinstance(part, str))
     given = repr(fault["input"])[:60]
     if fault["type"] == "extra_forbidden":
@@ -83,9 +87,9 @@ def _explain(schema: type[BaseModel], fault: Mapping[str, Any]) -> str:
         siblings = [known for known in keys if known.rpartition(".")[0] == table]
         return f"'{key}' is no key of a job. {suggest(key, siblings)}"
     if fault["type"] == "missing":
-        return f"{key} is missing. See an example with: nosomap init diagnosis"
+        return f"{key} is missing. See an example with: nosomap init {study}"
     if fault["type"] == "value_error":
-        return f"{key}: {fault['ctx']['error']}"
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
     if fault["type"] == "string_type":
         return f"{key} has {given}, and takes text. Put it in quotes."
     if fault["type"] == "model_type":

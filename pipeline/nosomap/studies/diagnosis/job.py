@@ -4,15 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from nosomap.cohort.settings import (
-    CohortSettings,
-    Distinct,
-    MatchKey,
-    OneOrMore,
-    Protocol,
-    Settings,
-    Window,
-)
+from nosomap.cohort.settings import CohortSettings, MatchKey, Window
+from nosomap.settings import Distinct, Job, OneOrMore, Protocol, Settings
 
 Model = Literal["boosted", "logistic", "count", "tree", "mlp_80_10", "mlp_160_40", "mlp_80_20_10"]
 
@@ -44,10 +37,8 @@ class PublishedSettings(Settings):
     window: Window = "all"
 
 
-class DiagnosisJob(Settings):
+class DiagnosisJob(Job):
     study: Literal["diagnosis"]
-    data: str
-    seed: int = Field(0, ge=0, lt=2**31)
     cohort: CohortSettings
     evaluation: EvaluationSettings = EvaluationSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()

@@ -1,4 +1,4 @@
-"""The report of a diagnosis study."""
+"""The page, and the figures on it."""
 
 import json
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ import numpy as np
 
 from nosomap.errors import NosomapError
 from nosomap.report import figures
-from nosomap.report.answer import answer
-from nosomap.report.cohort_tables import cohort_tables
-from nosomap.report.model_tables import Result, branch_table, metric_tables, results
+from nosomap.report.diagnosis.answer import answer
+from nosomap.report.diagnosis.cohort_tables import cohort_tables
+from nosomap.report.diagnosis.model_tables import Result, branch_table, metric_tables, results
 from nosomap.report.page import Table, fill, reading
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema

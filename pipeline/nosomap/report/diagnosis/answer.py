@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from nosomap.privacy import SMALLEST_SHOWN, masked
-from nosomap.report.model_tables import Result, code_label, results
+from nosomap.report.diagnosis.model_tables import Result, auc_table, code_label, results
+from nosomap.report.page import Table, reading
 from nosomap.storage.session import Session, literal
+from nosomap.storage.store import Schema
 
 _DISORDERS = {
     "bipolar": "bipolar disorder",
@@ -21,6 +23,8 @@ _WINDOWS = {
     "before_index": "Models saw only the stays that had ended before the index stay began.",
     "all": "Models saw every stay, later ones too.",
 }
+# Mental disorder in pregnancy, and a personal history of one
+_COMPANIONS = "^(6484|O9934|V11[01]|Z865)"
 _GIVEAWAY_SHARE = 0.1
 _GIVEAWAY_RATIO = 200
 
@@ -65,6 +69,13 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
     )
 
 
+def brief(run: Schema) -> tuple[list[str], Table]:
+    """What the command line prints."""
+    with reading(run) as db:
+        found = answer(db, run.details)
+        return [found.verdict, *found.points[:2], *found.warnings], auc_table(db)
+
+
 def _name(codes: Mapping[str, Any], otherwise: str) -> str:
     return _DISORDERS[codes["preset"]] if set(codes) == {"preset"} else otherwise
 
@@ -103,6 +114,15 @@ def _warnings(
 ) -> Iterator[str]:
     if cohort["window"] == "all":
         yield "These figures are optimistic: window = 'all' lets models see the future."
+    companions = db.value(
+        f"SELECT max(cases) FROM code_scores WHERE regexp_matches(code, {literal(_COMPANIONS)})"
+    )
+    if "preset" in cohort["cases"] and (companions or 0) >= SMALLEST_SHOWN:
+        yield (
+            "Models saw codes that say a patient has some mental disorder, and that coders add "
+            "beside the hidden ones. To see how much rests on them, run again with cohort.hide = "
+            '{ icd9 = ["648.4", "V11.0", "V11.1"], icd10 = ["O99.34", "Z86.5"] }.'
+        )
     giveaways = db.records(f"""
         FROM code_scores
         WHERE cases >= {max(_GIVEAWAY_SHARE * cases, 2 * SMALLEST_SHOWN)}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nosomap.report.cohort_tables import design_title
+from nosomap.report.diagnosis.cohort_tables import design_title
 from nosomap.report.page import Table
 from nosomap.storage.session import Session, literal
 
