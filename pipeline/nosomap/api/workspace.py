@@ -38,15 +38,37 @@ class Workspace:
         path: str | Path,
         name: str,
         *,
+        samples: str | Path | None = None,
+        platform: str | Path | None = None,
         tables: str | Sequence[str] = (),
         format: str | None = None,
         replace: bool = False,
     ) -> Schema:
-        """Load a MIMIC folder or zip. `tables` names others to load for SQL, or is "all"."""
-        from nosomap.sources.mimic import load_mimic
+        """Load a MIMIC folder or zip, a GEO file, a matrix or a PLINK bed as the dataset `name`.
+
+        For omics data, `samples` is a sample sheet, and `platform` the features' annotation or
+        one platform's accession. For MIMIC, `tables` names others to load for SQL, or is "all".
+        """
+        from nosomap.sources.omics_files import omics_file
 
         tables = [tables] if isinstance(tables, str) else tables
         path = Path(path).expanduser()
+        if file := omics_file(path):
+            from nosomap.sources.omics import OmicsFiles, load_omics
+
+            if tables:
+                raise NosomapError(f"--table is for MIMIC, and {file} is not. Leave it out.")
+            sheet, annotation = (Path(p).expanduser() if p else None for p in (samples, platform))
+            files = OmicsFiles(file, sheet, annotation, format)
+            return load_omics(self.store, files, name, replace=replace)
+
+        from nosomap.sources.mimic import load_mimic
+
+        if samples or platform:
+            raise NosomapError(
+                f"--samples and --platform go with a matrix file, and {path} is a folder or a "
+                "zip. Give the matrix file itself."
+            )
         return load_mimic(
             self.store, path, name, tables=tables, file_format=format, replace=replace
         )

@@ -9,7 +9,7 @@ from typing import Any
 from nosomap.compute.threads import thread_budget
 from nosomap.errors import NosomapError, suggest
 from nosomap.sources.table_files import TableFile, TableFolder
-from nosomap.storage.files import delete, digest, unique_name
+from nosomap.storage.draft import drafting
 from nosomap.storage.session import Session, identifier, literal, query, session
 from nosomap.storage.store import Schema, Store
 
@@ -87,35 +87,15 @@ def load_mimic(
 ) -> Schema:
     source = TableFolder(path, file_format)
     extras = _extra_tables(source, tables)
-    with store.writing(name, "dataset") as folder:
-        out = folder / unique_name("tables")
-        try:
-            (out / "scratch").mkdir(parents=True)
-            with ThreadPoolExecutor(thread_budget()) as pool:
-                opening = {
-                    t: pool.submit(source.open, t, out / "scratch") for t in (*_MIMIC_IV, *extras)
-                }
-            files = {table: future.result() for table, future in opening.items()}
-            checksums = {table: file.checksum for table, file in files.items()}
-            if not replace:
-                _refuse_to_lose(store.find(name), checksums)
-            with session(out / "scratch") as db:
-                details = {**_convert(db, files, out), "checksums": checksums}
-            delete(out / "scratch")
-        except BaseException:
-            delete(out)
-            raise
+    with drafting(store, name, replace=replace) as draft:
+        with ThreadPoolExecutor(thread_budget()) as pool:
+            opening = {t: pool.submit(source.open, t, draft.scratch) for t in (*_MIMIC_IV, *extras)}
+        files = {table: future.result() for table, future in opening.items()}
+        draft.claim({table: file.checksum for table, file in files.items()})
+        with session(draft.scratch) as db:
+            details = _convert(db, files, draft.folder)
         details["not_loaded"] = [table for table in source.tables() if table not in files]
-        written = {
-            table: sorted(
-                file.relative_to(folder).as_posix() for file in (out / table).rglob("*.parquet")
-            )
-            for table in details["rows"]
-        }
-        fingerprint = digest([details["checksums"], details["buckets"]])
-        schema = Schema(folder, "dataset", fingerprint, written, details)
-        store.publish(schema)
-    return schema
+        return draft.finish(details, details["buckets"])
 
 
 def _extra_tables(source: TableFolder, asked: Sequence[str]) -> list[str]:
@@ -123,22 +103,14 @@ def _extra_tables(source: TableFolder, asked: Sequence[str]) -> list[str]:
     if missing := [table for table in _MIMIC_IV if table not in found]:
         raise NosomapError(
             f"{source.path} has no {' and no '.join(missing)} table (.csv, .csv.gz or .parquet). "
-            f"Give the MIMIC folder or zip that holds all of: {', '.join(_MIMIC_IV)}."
+            f"Give the MIMIC folder or zip that holds all of: {', '.join(_MIMIC_IV)}. "
+            "For omics data, give the matrix file itself."
         )
     others = [table for table in found if table not in (*_MIMIC_IV, *_CORE_TABLES)]
     wanted = {table.lower() for table in asked} - set(_MIMIC_IV)
     for table in wanted - {"all", *others}:
         raise NosomapError(f"{source.path} has no other table '{table}'. {suggest(table, others)}")
     return others if "all" in wanted else sorted(wanted)
-
-
-def _refuse_to_lose(old: Schema | None, checksums: Mapping[str, str]) -> None:
-    before = old.details["checksums"] if old else {}
-    if old and (lost := [table for table in before if checksums.get(table) != before[table]]):
-        raise NosomapError(
-            f"The dataset '{old.name}' exists, and this load would change or drop its "
-            f"{', '.join(lost)}. Use another --name, or add --replace."
-        )
 
 
 def _convert(db: Session, files: Mapping[str, TableFile], out: Path) -> dict[str, Any]:

@@ -13,16 +13,16 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import duckdb
-from isal import igzip, isal_zlib
+from isal import igzip
 
 from nosomap.errors import NosomapError, suggest
+from nosomap.sources.text_files import DAMAGED, damage_reported
 from nosomap.storage.session import parquet, path_literal
 
 FORMATS = ("csv", "csv.gz", "parquet")
 MAX_DEPTH = 6  # wget mirrors PhysioNet five folders deep
 _UNPACKED = 500 << 20  # Larger gzips are read in place, to spare the disk.
 _FILE_NAME = re.compile(r"([a-z]\w*)\.(csv|csv\.gz|parquet)")
-_DAMAGED = "is damaged or cut off ({}). Download or copy it again."
 
 
 @dataclass(frozen=True)
@@ -100,16 +100,14 @@ class TableFolder:
         # DuckDB parses a plain file on every core, and a gzip on one.
         plain = scratch.with_suffix(".csv") if gzipped and path.stat().st_size < _UNPACKED else None
         content = hashlib.sha256()
-        try:
-            with (
-                (igzip.open if gzipped else open)(path, "rb") as source,
-                open(plain or os.devnull, "wb") as copy,
-            ):
-                while chunk := source.read(1 << 20):
-                    content.update(chunk)
-                    copy.write(chunk)
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
-            raise NosomapError(f"{member} {_DAMAGED.format(error)}") from error
+        with (
+            damage_reported(member),
+            (igzip.open if gzipped else open)(path, "rb") as source,
+            open(plain or os.devnull, "wb") as copy,
+        ):
+            while chunk := source.read(1 << 20):
+                content.update(chunk)
+                copy.write(chunk)
         return TableFile(
             member, plain or path, "csv" if plain else file_format, content.hexdigest()
         )
@@ -122,11 +120,7 @@ class TableFolder:
                 children[:] = [child for child in children if deeper and child[0] != "."]
                 yield from ((inside / file).as_posix() for file in files)
         elif not self.path.exists():
-            raise NosomapError(f"{self.path} does not exist. Give a MIMIC folder or its zip.")
-        elif self.path.suffix.lower() != ".zip":
-            raise NosomapError(
-                f"{self.path} is a single file. Give the folder or the zip that holds the tables."
-            )
+            raise NosomapError(f"{self.path} does not exist. Check the path.")
         else:
             with self._archive() as archive:
                 yield from archive.namelist()
@@ -144,6 +138,6 @@ class TableFolder:
             with zipfile.ZipFile(self.path) as archive:
                 yield archive
         except (zipfile.BadZipFile, EOFError, zlib.error) as error:
-            raise NosomapError(f"{self.path} {_DAMAGED.format(error)}") from error
+            raise NosomapError(f"{self.path} {DAMAGED.format(error)}") from error
         except RuntimeError as error:  # a password, or a compression that Python lacks
             raise NosomapError(f"{self.path} cannot be opened ({error}). Unzip it.") from error

@@ -99,7 +99,12 @@ class Session:
         name = identifier(schema.name)
         self.execute(f"DROP SCHEMA IF EXISTS {name} CASCADE; CREATE SCHEMA {name}")
         for table in schema.tables:
-            self.view(f"{name}.{identifier(table)}", schema.files(table))
+            if files := schema.files(table):
+                self.view(f"{name}.{identifier(table)}", files)
+        if schema.kind == "dataset" and "matrix" in schema.tables:
+            # A view looks for the tables that it names in its own schema first.
+            long_form = query("measurements" if schema.tables["matrix"] else "no_measurements")
+            self.execute(f"CREATE VIEW {name}.measurements AS\n{long_form}")
 
     def follow(self, schemas: Iterable[Schema]) -> None:
         """Attach the schemas that are new or have changed since the last call."""

@@ -1,0 +1,128 @@
+"""The table `features`: a matrix's ids, with a platform's annotation under standard names."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from nosomap.errors import NosomapError
+from nosomap.sources.assay import Annotation
+from nosomap.sources.text_tables import TextTable, column_names, some
+from nosomap.storage.session import Session
+
+ACCESSION = re.compile(r"GPL\d+")
+LIST_MARK = " /// "
+
+# What the makers of arrays call each standard column, best first.
+STANDARD = {
+    "gene_symbol": (
+        *("gene_symbol", "symbol", "gene_symbols", "genesymbol", "hgnc_symbol", "ilmn_gene"),
+        *("ucsc_refgene_name", "gene_name", "gene"),
+    ),
+    "gene_id": ("gene_id", "entrez_gene_id", "entrez_id", "entrezid", "entrez", "geneid"),
+    "chromosome": ("chromosome", "chr", "chrom"),
+    "position": (
+        *("position", "physical_position", "pos", "bp", "mapinfo", "range_start"),
+        "probe_coordinates",
+    ),
+}
+
+
+def names_platform(table: TextTable) -> bool:
+    """Whether the table is platform, probe and symbol, with no header."""
+    return len(table.header) == 3 and bool(ACCESSION.fullmatch(table.header[0]))
+
+
+def read_annotation(db: Session, table: TextTable, accession: str | None = None) -> Annotation:
+    with table.blamed():
+        frame = pl.DataFrame(db.connection.sql(f"FROM {table.scan()}").to_arrow_table())
+    if names_platform(table):
+        first = pl.DataFrame([table.header], frame.schema, orient="row")
+        frame, accession = pl.concat([first, frame]).drop("c0"), table.header[0]
+        table = replace(table, header=("id", "gene_symbol"))
+    frame.columns = column_names(table.header, taken=["feature_id"])
+    return Annotation(table.label, tidied(frame), accession)
+
+
+def tidied(text: pl.DataFrame) -> pl.DataFrame:
+    cells = pl.all().str.strip_chars()
+    return text.select(pl.when(~cells.is_in(["", "---"])).then(cells).name.keep())
+
+
+def keyed(annotation: Annotation, ids: pl.Series | None = None) -> pl.DataFrame:
+    """One row per feature_id. The key is the first column that holds any of `ids`."""
+    table = annotation.table
+    key = table.columns[0]
+    if ids is not None:
+        holding = (column.name for column in table if column.is_in(ids.implode()).any())
+        if not (key := next(holding, "")):
+            raise NosomapError(
+                f"{annotation.label} has none of the matrix's features, such as "
+                f"{some(ids.head(2))}. Give the annotation of this matrix's platform."
+            )
+    table = table.filter(pl.col(key).is_not_null())
+    table = table.select(pl.col(key).alias("feature_id"), pl.exclude(key))
+    if table["feature_id"].is_unique().all():
+        return table
+    lists = pl.all().drop_nulls().unique(maintain_order=True).str.join(LIST_MARK)
+    return tidied(table.group_by("feature_id", maintain_order=True).agg(lists))
+
+
+def annotated(features: pl.DataFrame, annotation: Annotation, notes: list[str]) -> pl.DataFrame:
+    """`features` in their order. The annotation's columns come before any that they have."""
+    table = standardised(keyed(annotation, features["feature_id"]))
+    if absent := (~features["feature_id"].is_in(table["feature_id"].implode())).sum():
+        notes.append(f"{absent:,} of {features.height:,} features are not in {annotation.label}.")
+    own = features.drop("feature_id")
+    joined = features.select("feature_id").join(table, "feature_id", "left", maintain_order="left")
+    names = column_names(own.columns, taken=joined.columns)
+    return joined.with_columns(c.alias(name) for c, name in zip(own, names, strict=True))
+
+
+def standardised(features: pl.DataFrame) -> pl.DataFrame:
+    """Give gene_symbol, gene_id, chromosome and position their names and spellings."""
+    for name, aliases in STANDARD.items():
+        if alias := next((alias for alias in aliases if alias in features.columns), None):
+            features = features.rename({alias: name})
+    derived = {name: value for name, value in _derived(features) if name not in features.columns}
+    features = features.with_columns(**derived)
+
+    chromosome = pl.col("chromosome").str.to_uppercase().str.replace(r"^CHR(OMOSOME)?[ _]?", "")
+    position = pl.col("position").str.extract(r"^(\d[\d,]*(?:\.\d+)?(?:[eE]\+?\d+)?)")
+    spellings = {
+        "gene_symbol": _as_list(
+            pl.col("gene_symbol").str.replace_all(";", LIST_MARK).str.split(LIST_MARK)
+        )
+        if "gene_symbol" in features.columns and features["gene_symbol"].str.contains(";").any()
+        else pl.col("gene_symbol"),
+        "gene_id": pl.col("gene_id"),
+        "chromosome": chromosome.str.strip_chars_start("0").replace(
+            {"M": "MT", "": None, "NA": None, "UN": None}
+        ),
+        "position": position.str.replace_all(",", "")
+        .cast(pl.Float64)
+        .cast(pl.Int64, strict=False)
+        .replace(0, None),
+    }
+    present = {name: value for name, value in spellings.items() if name in features.columns}
+    return features.select("feature_id", **present).with_columns(
+        *features.drop("feature_id", *present)
+    )
+
+
+def _derived(features: pl.DataFrame) -> Iterable[tuple[str, pl.Expr]]:
+    if "chromosome_annotation" in features.columns:  # Chromosome 17, NC_000017.9 (1500..1534)
+        place = pl.col("chromosome_annotation")
+        yield "chromosome", place.str.extract(r"^Chromosome (\w+)")
+        yield "position", place.str.extract(r"\((\d+)\.\.")
+    if "gene_assignment" in features.columns:  # transcript // symbol // title // band // id /// ...
+        genes = pl.col("gene_assignment").str.split(LIST_MARK)
+        for name, at in (("gene_symbol", 1), ("gene_id", 4)):
+            part = pl.element().str.split(" // ").list.get(at, null_on_oob=True)
+            yield name, _as_list(genes.list.eval(part))
+
+
+def _as_list(parts: pl.Expr) -> pl.Expr:
+    named = pl.element().str.strip_chars().replace(["", "---"], None).drop_nulls()
+    return parts.list.eval(named.unique(maintain_order=True)).list.join(LIST_MARK).replace("", None)

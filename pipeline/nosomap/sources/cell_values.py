@@ -1,0 +1,145 @@
+"""Turns a matrix's text cells into chunks of values, through DuckDB."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from nosomap.errors import NosomapError
+from nosomap.sources.assay import Chunk, Values
+from nosomap.sources.number_marks import NUMBER, NumberMarks, number_marks
+from nosomap.sources.text_tables import TextTable
+from nosomap.storage.files import unique_name
+from nosomap.storage.matrix import block_rows
+from nosomap.storage.session import Session, identifier, literal, query
+
+NOT_AVAILABLE = frozenset(("", "na", "n/a", "#n/a", "nan", "null"))
+MISSING = NOT_AVAILABLE | {"none", ".", ",", "-", "--", "---", "?", "nocall", "no call", "nc"}
+_CALLS = frozenset(("aa", "ab", "ba", "bb"))
+_INFINITE = frozenset(("inf", "-inf", "infinity", "-infinity"))
+
+
+def is_text(cell: str) -> bool:
+    """Whether the cell is neither a value nor a mark for a missing one."""
+    word = cell.lower()
+    return not (NUMBER.fullmatch(word) or word in MISSING or word in _CALLS or word in _INFINITE)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a table writes its values: as AA, AB and BB, or as numbers."""
+
+    calls: bool
+    marks: NumberMarks
+
+    def sql(self, cell: str, feature: str, sample: str) -> str:
+        if self.calls:
+            return f"to_call({cell}, {feature}, {literal(sample)})"
+        return f"to_number({self.marks.plain_sql(cell)}, {feature}, {literal(sample)})"
+
+
+def spelling_of(table: TextTable, columns: Sequence[int]) -> Spelling:
+    cells = {row[at] for row in table.head for at in columns}
+    marks = number_marks(sorted(cells), table.delimiter)
+    if marks.doubt:
+        raise NosomapError(
+            f"In {table.label}, {marks.doubt} could have a decimal mark or a thousands separator. "
+            "Save it with commas between cells, decimal points and no thousands separators."
+        )
+    return Spelling(any(cell.lower() in _CALLS for cell in cells), marks)
+
+
+def add_value_macros(db: Session) -> None:
+    db.set(missing=sorted(MISSING))
+    db.execute(query("load/value_macros"))
+
+
+@contextmanager
+def values_blamed(table: TextTable) -> Iterator[None]:
+    try:
+        with table.blamed():
+            yield
+    except (duckdb.InvalidInputException, OSError) as error:
+        if not (cause := re.search(r'the value of .*"', str(error), re.S)):
+            raise
+        raise NosomapError(
+            f"In {table.label}, {cause[0][:300]}. A matrix holds either numbers, all with one "
+            "decimal mark, or the calls AA, AB and BB. Correct the cell, or leave it empty."
+        ) from error
+
+
+def chunks_by_feature(
+    db: Session,
+    table: TextTable,
+    spelling: Spelling,
+    id_column: int | None,
+    samples: Mapping[int, str],
+    annotation: Mapping[int, str],
+    skip: int = 0,
+) -> Iterator[Chunk]:
+    """Stream a table that has a row per feature. With no `id_column`, rows are numbered."""
+    feature = "'a row'" if id_column is None else f"c{id_column}"
+    text = [f"{feature} AS feature_id"]
+    text += [f"c{at} AS {identifier(name)}" for at, name in annotation.items()]
+    values = [f'{spelling.sql(f"c{at}", feature, name)} AS "{at} "' for at, name in samples.items()]
+    rows = f"(FROM {table.scan()} OFFSET {skip})" if skip else table.scan()
+    done = 0
+    with values_blamed(table):
+        result = db.connection.sql(f"SELECT {', '.join(text + values)} FROM {rows}")
+        for batch in result.to_arrow_reader(block_rows(len(samples))):
+            features = pl.DataFrame(batch.select(range(len(text))))
+            if id_column is None:
+                numbers = pl.int_range(done + 1, done + 1 + features.height, eager=True)
+                features = features.with_columns(feature_id=numbers.cast(pl.String))
+            done += features.height
+            cells = batch.select(range(len(text), batch.num_columns))
+            yield features, cells.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+
+
+def chunks_by_sample(columns: Iterable[tuple[pl.Series, Values]], scratch: Path) -> Iterator[Chunk]:
+    """Turn each sample's (feature ids, values) into chunks of features, by way of the disk.
+
+    Samples may list their features in any order, and leave some out.
+    """
+    known = pl.Series("feature_id", [], pl.String)
+    path, lengths = scratch / unique_name("columns"), list[int]()
+    with path.open("w+b") as file:
+        for ids, values in columns:
+            if not lengths:
+                known = ids.alias("feature_id")
+            elif not ids.equals(known):
+                known, values = _aligned(known, ids, values)
+            file.write(values.tobytes())
+            lengths.append(len(values))
+        step = block_rows(len(lengths))
+        for start in range(0, len(known), step):
+            features = known.slice(start, step).to_frame()
+            chunk = np.full((len(lengths), features.height), np.nan)
+            for sample, offset in enumerate(np.cumsum([0, *lengths[:-1]])):
+                file.seek(int(offset + start) * chunk.itemsize)
+                file.readinto(chunk[sample, : max(0, lengths[sample] - start)])
+            yield features, chunk.T
+    path.unlink()
+
+
+def _aligned(known: pl.Series, ids: pl.Series, values: Values) -> tuple[pl.Series, Values]:
+    """The known ids and then the new ones, with the values in that order."""
+
+    def keyed(series: pl.Series) -> pl.DataFrame:
+        copy = pl.int_range(pl.len()).over("feature_id")
+        return series.to_frame("feature_id").with_columns(copy=copy)
+
+    joined = keyed(known).join(
+        keyed(ids).with_columns(value=values),
+        on=["feature_id", "copy"],
+        how="full",
+        coalesce=True,
+        nulls_equal=True,
+        maintain_order="left_right",
+    )
+    return joined["feature_id"], joined["value"].to_numpy()

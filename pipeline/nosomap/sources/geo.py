@@ -1,0 +1,198 @@
+"""Reads GEO's series matrix, family SOFT, GDS and platform files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from nosomap.errors import NosomapError
+from nosomap.sources.annotation import read_annotation
+from nosomap.sources.assay import Annotation, Assay, Values, check_shape
+from nosomap.sources.cell_values import (
+    Spelling,
+    chunks_by_feature,
+    chunks_by_sample,
+    spelling_of,
+    values_blamed,
+)
+from nosomap.sources.geo_samples import described_samples, gds_samples, series_matrix_attributes
+from nosomap.sources.samples import SampleSheet, check_ids
+from nosomap.sources.soft import SERIES_MATRIX, Entity, read_entities
+from nosomap.sources.text_files import DAMAGED
+from nosomap.sources.text_tables import TextTable, column_names, some
+from nosomap.storage.session import Session
+
+SIMULATOR = "nosomap simulator"
+
+
+@dataclass(frozen=True)
+class GeoFile:
+    path: Path
+    entities: Sequence[Entity]
+    scratch: Path
+
+    @classmethod
+    def read(cls, path: Path, scratch: Path) -> "GeoFile":
+        return cls(path, read_entities(path, scratch), scratch)
+
+    def assays(self, db: Session) -> list[Assay]:
+        """One for each platform that the file has samples on. A platform's own file has none."""
+        if matrices := self._of(SERIES_MATRIX):
+            assays = [self._series_matrix(db, matrices[0])]
+        elif self._of("dataset"):
+            assays = [self._dataset(db)]
+        else:
+            assays = list(self._family(db))
+        for assay in assays:
+            assay.simulated = self.simulated
+        return assays
+
+    def sheet(self, db: Session) -> SampleSheet:
+        frames = [assay.samples for assay in self.assays(db)]
+        if not frames:
+            raise NosomapError(f"{self.path} has no samples. Give a platform as --platform.")
+        table = pl.concat(frames, how="diagonal").fill_null("")
+        return SampleSheet(str(self.path), table, simulated=self.simulated)
+
+    def annotation(self, db: Session, accession: str | None = None) -> Annotation | None:
+        """The table of that platform, or else of the file's first."""
+        found = {
+            entity.value("annotation_platform") or entity.name: entity.table
+            for entity in self._of("platform", "annotation")
+            if entity.table
+        }
+        name = accession if accession in found else next(iter(found), None)
+        return None if name is None else read_annotation(db, found[name], name or None)
+
+    @property
+    def simulated(self) -> bool:
+        return any(
+            SIMULATOR in self._values(key) for key in ("series_contributor", "annotation_by")
+        )
+
+    def _of(self, *kinds: str) -> list[Entity]:
+        return [entity for entity in self.entities if entity.kind in kinds]
+
+    def _values(self, key: str) -> list[str]:
+        others = (entity for entity in self.entities if entity.kind != "sample")
+        return [value for entity in others for value in entity.values(key)]
+
+    def _damaged(self, cause: str) -> NosomapError:
+        return NosomapError(f"{self.path} {DAMAGED.format(cause)}")
+
+    def _series_matrix(self, db: Session, series: Entity) -> Assay:
+        if (table := series.table) is None:
+            raise self._damaged("it ends before its table")
+        attributes = list(series_matrix_attributes(str(self.path), series).values())
+        first = dict(attributes[0])
+        listed = [dict(each)["sample_geo_accession"] for each in attributes]
+        check_ids(str(self.path), listed)
+        columns = {at: name for at, name in enumerate(table.header) if at and name}
+        if sorted(columns.values()) != sorted(listed):
+            raise self._damaged("its table and its !Sample_geo_accession line name other samples")
+        by_id = dict(zip(listed, attributes, strict=True))
+        samples = described_samples((name, by_id[name]) for name in columns.values())
+        assay = Assay("GEO series matrix", samples, platform=first.get("sample_platform_id"))
+        assay.stated_features = _count(first.get("sample_data_row_count"))
+        if (
+            len(others := set(series.values("series_platform_id")) - {assay.platform})
+            and assay.platform
+        ):
+            assay.notes.append(
+                f"The series also has samples on {some(sorted(others))}, in files of their own."
+            )
+        return self._with_table(db, assay, table, columns)
+
+    def _dataset(self, db: Session) -> Assay:
+        dataset = self._of("dataset")[-1]
+        if (table := dataset.table) is None:
+            raise self._damaged("it ends before its table")
+        columns = {at: name for at, name in enumerate(table.header) if re.match(r"GSM\d", name)}
+        if not columns or 0 in columns:
+            raise self._damaged("its table needs ID_REF and then a column per GSM")
+        samples = gds_samples(list(columns.values()), dataset, self._of("subset"))
+        assay = Assay(
+            "GEO dataset", samples, platform=next(iter(self._values("dataset_platform")), None)
+        )
+        stated = self._values("dataset_feature_count") + self._values("dataset_maximum_probes")
+        assay.stated_features = _count(next(iter(stated), None))
+        return self._with_table(db, assay, table, columns)
+
+    def _with_table(
+        self, db: Session, assay: Assay, table: TextTable, samples: dict[int, str]
+    ) -> Assay:
+        check_shape(table.label, samples=len(samples))
+        if not table.head:
+            assay.notes.append(self._no_values())
+            return assay
+        others = {at: name for at, name in enumerate(table.header) if at and at not in samples}
+        names = dict(zip(others, column_names(others.values(), ["feature_id"]), strict=True))
+        spelling = spelling_of(table, list(samples))
+        assay.calls = spelling.calls
+        assay.chunks = chunks_by_feature(db, table, spelling, 0, samples, names)
+        return assay
+
+    def _family(self, db: Session) -> Iterator[Assay]:
+        by_platform = defaultdict(list)
+        for sample in self._of("sample"):
+            by_platform[sample.value("sample_platform_id")].append(sample)
+        present = {sample.name for sample in self._of("sample")}
+        if absent := [name for name in self._values("series_sample_id") if name not in present]:
+            raise self._damaged(f"its series lists samples that it lacks: {some(absent)}")
+        tabled = {entity.name for entity in self._of("platform") if entity.table}
+        for platform, samples in by_platform.items():
+            described = described_samples((each.name, each.attributes) for each in samples)
+            assay = Assay("GEO family SOFT", described, platform=platform)
+            tables = [
+                each.table for each in samples if each.table and each.table.path.stat().st_size > 1
+            ]
+            if not tables:
+                assay.notes.append(self._no_values())
+                yield assay
+                continue
+            if bare := [each.name for each in samples if each.table not in tables]:
+                assay.notes.append(f"These samples have no table, and so no values: {some(bare)}.")
+            spelling = spelling_of(tables[0], [_value_column(tables[0])])
+            assay.calls = spelling.calls
+            columns = (_sample_values(db, each, spelling) for each in samples)
+            assay.chunks = chunks_by_sample(columns, self.scratch)
+            assay.stated_features = _count(samples[0].value("sample_data_row_count"))
+            assay.annotation = self.annotation(db, platform) if platform in tabled else None
+            yield assay
+
+    def _no_values(self) -> str:
+        series = next(iter(self._values("series_geo_accession")), "")
+        files = self._values("series_supplementary_file")[:3]
+        return (
+            "This series has no table, so only its samples were loaded. GEO keeps its values in "
+            + (", ".join(files) or "its samples' supplementary files")
+            + ", and NCBI's counts for human RNA-seq at "
+            f"https://www.ncbi.nlm.nih.gov/geo/download/?acc={series}. Load those with: "
+            f"nosomap load MATRIX --name NAME --samples {self.path}"
+        )
+
+
+def _count(text: str | None) -> int | None:
+    return int(text) if text and re.fullmatch(r"[0-9]{1,12}", text) else None
+
+
+def _value_column(table: TextTable) -> int:
+    names = [name.upper() for name in table.header]
+    if "VALUE" not in names:
+        raise NosomapError(
+            f"{table.label} has no VALUE column, only {some(table.header)}. "
+            "Load the series matrix or a supplementary matrix instead."
+        )
+    return names.index("VALUE")
+
+
+def _sample_values(db: Session, sample: Entity, spelling: Spelling) -> tuple[pl.Series, Values]:
+    if (table := sample.table) is None:
+        return pl.Series(dtype=pl.String), pl.Series(dtype=pl.Float64).to_numpy()
+    value = spelling.sql(f"c{_value_column(table)}", "c0", sample.name)
+    with values_blamed(table):
+        found = db.connection.sql(f"SELECT c0, {value} FROM {table.scan()}").to_arrow_table()
+    return pl.Series(found.column(0)), found.column(1).to_numpy()

@@ -1,0 +1,62 @@
+"""Tells a decimal comma from a thousands separator."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nosomap.storage.session import literal
+
+NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_OTHER = {".": ",", ",": "."}
+
+
+def _grouped(thousands: str) -> str:
+    return rf"[-+]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{_OTHER[thousands]}]\d*)?"
+
+
+@dataclass(frozen=True)
+class NumberMarks:
+    """How some cells spell numbers. `doubt` is a cell that has two readings, if there is one."""
+
+    decimal: str = "."
+    grouped: bool = False
+    doubt: str | None = None
+
+    def plain(self, cell: str) -> str:
+        """The cell with a decimal point and no thousands separator."""
+        thousands = _OTHER[self.decimal]
+        if self.grouped and re.fullmatch(_grouped(thousands), cell):
+            cell = cell.replace(thousands, "")
+        return cell.replace(self.decimal, ".")
+
+    def plain_sql(self, cell: str) -> str:
+        """As `plain`. Among decimal commas, a stray point becomes a comma, and so is refused."""
+        if self.grouped:
+            thousands = _OTHER[self.decimal]
+            is_grouped = f"regexp_full_match(trim({cell}), {literal(_grouped(thousands))})"
+            cell = f"if({is_grouped}, replace({cell}, '{thousands}', ''), {cell})"
+        return cell if self.decimal == "." else f"translate({cell}, ',.', '.,')"
+
+
+def number_marks(cells: Iterable[str], delimiter: str) -> NumberMarks:
+    """1,5 shows a decimal comma, and 1,234,567 a decimal point. 1,234 shows neither."""
+    numbers = list(filter(NUMBER.fullmatch, cells))
+    marked = {mark: [cell for cell in numbers if mark in cell] for mark in _OTHER}
+    if not marked[","] and delimiter != ";":
+        return NumberMarks()
+    groups = {m: list(filter(re.compile(_grouped(m)).fullmatch, marked[m])) for m in _OTHER}
+    votes = {
+        mark: len(marked[mark])
+        - len(groups[mark])
+        + sum(cell.count(other) > 1 for cell in groups[other])
+        for mark, other in _OTHER.items()
+    }
+    if any(votes.values()):
+        decimal = max(votes, key=votes.__getitem__)
+        return NumberMarks(decimal, bool(groups[_OTHER[decimal]]))
+    # Semicolons go with decimal commas. Thousands would leave some small number unmarked.
+    if delimiter == ";" and marked[","] and not marked["."]:
+        return NumberMarks(",")
+    if len(marked["."]) in (0, len(numbers)) and not marked[","]:
+        return NumberMarks()
+    return NumberMarks(doubt=(marked[","] + marked["."])[0])

@@ -1,0 +1,163 @@
+"""Reads a user's matrix, whichever way it lies. NCBI's count tables are such matrices."""
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+import polars as pl
+
+from nosomap.errors import NosomapError
+from nosomap.sources.annotation import STANDARD
+from nosomap.sources.assay import Assay, Chunk, Values, check_shape
+from nosomap.sources.cell_values import (
+    MISSING,
+    chunks_by_feature,
+    chunks_by_sample,
+    is_text,
+    spelling_of,
+    values_blamed,
+)
+from nosomap.sources.samples import SampleSheet
+from nosomap.sources.text_tables import TextTable, column_names, snake_case, some
+from nosomap.storage.session import Session
+
+_ANNOTATION = {"start", "end", "length", "strand"}.union(*STANDARD.values())
+_MIMIC_COLUMNS = {"hadm_id", "anchor_age", "icd_code", "icd9_code", "dob"}
+_NO_SHEET = "The samples have no characteristics. A study needs some: add --samples SHEET."
+
+
+def read_matrix(
+    db: Session, table: TextTable, sheet: SampleSheet | None, transposed: bool | None, scratch: Path
+) -> Assay:
+    """`transposed` is whether samples are rows. If it is None, the sheet's ids decide."""
+    if _MIMIC_COLUMNS & {name.lower() for name in table.header}:
+        raise NosomapError(
+            f"{table.label} is a single file. Give the folder or the zip that holds the tables."
+        )
+    if not table.head:
+        raise NosomapError(f"{table.label} has no rows below its header. Give the whole matrix.")
+    # Spreadsheets and MATLAB leave more rows of names below the first.
+    headers = [table.header, *takewhile(_is_names, table.head[:-1])]
+    if transposed is None:
+        transposed = _is_transposed(table, headers, sheet)
+    if transposed:
+        assay = _samples_in_rows(db, table, scratch)
+    else:
+        assay = _samples_in_columns(db, table, headers, sheet)
+    assay.notes += table.notes
+    if not sheet:
+        assay.notes.append(f"Each {'row' if transposed else 'column'} is a sample. {_NO_SHEET}")
+    return assay
+
+
+def _is_names(row: Sequence[str]) -> bool:
+    return any(row[1:]) and all(is_text(cell) for cell in row[1:] if cell)
+
+
+def _share(sheet: SampleSheet, ids: Sequence[str]) -> float:
+    return len(sheet.matches(ids)[1]) / max(1, sum(map(bool, ids)))
+
+
+def _is_transposed(
+    table: TextTable, headers: Sequence[Sequence[str]], sheet: SampleSheet | None
+) -> bool:
+    if sheet is None:
+        return False
+    first = [row[_first_column(table)] for row in table.head]
+    across, down = max(_share(sheet, header[1:]) for header in headers), _share(sheet, first)
+    if across == down == 0:
+        raise NosomapError(
+            f"No column of {sheet.label} holds the sample ids of {table.label}, whose header has "
+            f"{some(table.header[1:3])} and whose first column has {some(first[:2])}. The sheet "
+            f"starts with {some(sheet.table.row(0)[:3])}. Spell the ids alike in both files, "
+            "leading zeros too."
+        )
+    if across == down:
+        raise NosomapError(
+            f"The ids of {sheet.label} fit both the rows and the columns of {table.label}. "
+            "Add --format matrix if its columns are samples, or --format transposed."
+        )
+    return down > across
+
+
+def _first_column(table: TextTable) -> int:
+    """A table need not start in a sheet's first column."""
+    return next(at for at in range(len(table.header)) if any(row[at] for row in table.head))
+
+
+def _samples_in_columns(
+    db: Session, table: TextTable, headers: Sequence[Sequence[str]], sheet: SampleSheet | None
+) -> Assay:
+    check_shape(table.label, samples=len(table.header) - 1)
+    header = max(reversed(headers), key=lambda row: _share(sheet, row) if sheet else len(set(row)))
+    listed = sheet.matches(header)[1] if sheet else set()
+    columns = list(zip(*table.head[len(headers) - 1 :], strict=True))
+    first = _first_column(table)
+    has_ids = not (
+        header[first] in listed if sheet else _holds_values(header[first], columns[first])
+    )
+    samples, described = {}, {}
+    for at in range(first + has_ids, len(header)):
+        filled = [cell for cell in columns[at] if cell.lower() not in MISSING]
+        is_words = 2 * sum(map(is_text, filled)) > len(filled)
+        is_known = snake_case(header[at]) in _ANNOTATION or not (header[at] or filled)
+        if header[at] not in listed and (is_words or is_known):
+            described[at] = header[at]
+        else:
+            samples[at] = header[at]
+    if not samples:
+        raise NosomapError(
+            f"{table.label} has no column of numbers or of the calls AA, AB and BB. If it is a "
+            "sample sheet, give it as --samples. If it is an annotation, add --format platform."
+        )
+
+    notes = []
+    if len(headers) > 1:
+        notes.append(
+            f"The matrix has {len(headers)} header rows. The sample ids are from the one with "
+            f"{some([*samples.values()][:2])}."
+        )
+    if not has_ids:
+        notes.append("The matrix has no feature ids, so its rows are numbered from 1.")
+    if named := [name for name in described.values() if name]:
+        notes.append(f"These columns describe the features, and are not samples: {some(named)}.")
+    if has_ids and snake_case(header[first]) in _ANNOTATION:
+        described[first] = header[first]
+    names = dict(zip(described, column_names(described.values(), ["feature_id"]), strict=True))
+    spelling = spelling_of(table, list(samples))
+    chunks = chunks_by_feature(
+        db, table, spelling, first if has_ids else None, samples, names, len(headers) - 1
+    )
+    source = "NCBI counts" if header[0] == "GeneID" and header[-1][:3] == "GSM" else "plain matrix"
+    ids = pl.DataFrame({"sample_id": list(samples.values())})
+    return Assay(source, ids, chunks, spelling.calls, notes=notes)
+
+
+def _holds_values(name: str, cells: Sequence[str]) -> bool:
+    """Whole numbers that never repeat may be ids. Fractions and calls are values."""
+    if not name or snake_case(name) in _ANNOTATION or any(map(is_text, cells)):
+        return False
+    return 2 * len(set(cells)) < len(cells) or not all(cell.isdigit() for cell in cells if cell)
+
+
+def _samples_in_rows(db: Session, table: TextTable, scratch: Path) -> Assay:
+    """DuckDB is slow on tens of thousands of columns, so it is given one sample at a time."""
+    first = _first_column(table)
+    check_shape(table.label, features=len(table.header))
+    ids: list[str] = []
+    for row in table.rows(padded=False):
+        ids.append(row[first])
+        check_shape(table.label, samples=len(ids))
+    features = pl.Series("feature_id", table.header[first + 1 :], pl.String)
+    spelling = spelling_of(table, range(first + 1, len(table.header)))
+
+    def columns() -> Iterator[tuple[pl.Series, Values]]:
+        for row in table.rows():
+            cells = features.to_frame().with_columns(cell=pl.Series(row[first + 1 :], dtype=str))
+            value = spelling.sql("cell", "feature_id", row[first])
+            with values_blamed(table):
+                result = db.connection.from_arrow(cells.to_arrow()).project(value)
+                yield features, result.to_arrow_table().column(0).to_numpy()
+
+    chunks: Iterator[Chunk] = chunks_by_sample(columns(), scratch)
+    return Assay("plain matrix", pl.DataFrame({"sample_id": ids}), chunks, spelling.calls)

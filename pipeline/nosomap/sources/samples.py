@@ -1,0 +1,151 @@
+"""Sample sheets: matching them to a matrix, and typing their columns."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from nosomap.errors import NosomapError
+from nosomap.sources.cell_values import NOT_AVAILABLE
+from nosomap.sources.number_marks import number_marks
+from nosomap.sources.text_tables import column_names, some
+from nosomap.sources.user_tables import read_table
+
+MAX_SHEET_BYTES = 200 * 10**6
+MAX_SHEET_ROWS = 1_000_000
+MAX_CHARACTERISTICS = 5_000
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})", re.ASCII)
+_DECIMAL = re.compile(r"-?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)((?<=\d)[eE][-+]\d\d?)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class SampleSheet:
+    """A row of text per sample. Any column may hold the ids."""
+
+    label: str
+    table: pl.DataFrame
+    notes: tuple[str, ...] = ()
+    simulated: bool = False
+
+    def matches(self, ids: Iterable[str]) -> tuple[str, set[str]]:
+        """The column that holds most of `ids`, in any letter case, and those that it holds."""
+        wanted = {name: name.lower() for name in ids if name}
+        lower = set(wanted.values())
+        found = {c.name: lower.intersection(c.str.to_lowercase()) for c in self.table}
+        column = max(found, key=lambda name: len(found[name]))
+        return column, {name for name in wanted if wanted[name] in found[column]}
+
+
+def read_sheet(path: Path, scratch: Path) -> SampleSheet:
+    table = read_table(path, scratch, MAX_SHEET_BYTES)
+    too_wide = len(table.header) > MAX_CHARACTERISTICS
+    rows = [] if too_wide else list(islice(table.rows(), MAX_SHEET_ROWS + 1))
+    if too_wide or len(rows) > MAX_SHEET_ROWS:
+        raise NosomapError(
+            f"{path} is past the limit for a sample sheet, of {MAX_SHEET_ROWS:,} rows and "
+            f"{MAX_CHARACTERISTICS:,} columns. Give the matrix as PATH, and the sheet as --samples."
+        )
+    if not rows:
+        raise NosomapError(f"{path} has no rows below its header. Give it one row per sample.")
+    columns, notes = {}, list(table.notes)
+    names = column_names(table.header)
+    for name, written, cells in zip(names, table.header, zip(*rows, strict=True), strict=True):
+        if written or any(cells):
+            marks = number_marks(cells, table.delimiter)
+            plain = [marks.plain(cell) for cell in cells]
+            if marks.doubt:
+                notes.append(
+                    f"In {name}, {marks.doubt} could have a decimal mark or a thousands "
+                    "separator. Check the column, or save the sheet with decimal points."
+                )
+            columns[name] = plain if _all_match(_DECIMAL, plain) else list(cells)
+    return SampleSheet(str(path), pl.DataFrame(columns), tuple(notes))
+
+
+def check_ids(label: str, ids: Sequence[str]) -> None:
+    if "" in ids:
+        raise NosomapError(f"Sample {ids.index('') + 1} of {label} has no id. Give it one.")
+    if repeated := [name for name, count in Counter(ids).items() if count > 1]:
+        raise NosomapError(
+            f"{label} has several samples with the id {some(repeated)}. "
+            "Give each replicate its own id, or delete the copies."
+        )
+
+
+def with_sheet(samples: pl.DataFrame, sheet: SampleSheet, notes: list[str]) -> pl.DataFrame:
+    """`samples` with the sheet's columns. Every sample needs exactly one row of the sheet."""
+    ids = samples["sample_id"].to_list()
+    column, _ = sheet.matches(ids)
+    table = sheet.table.unique(maintain_order=True)
+    listed = table[column].to_list()
+    known, exact, folded = set(ids), defaultdict(list), defaultdict(list)
+    for row, name in enumerate(listed):
+        exact[name].append(row)
+        if name not in known:
+            folded[name.lower()].append(row)
+    rows = {name: exact.get(name) or folded.pop(name.lower(), []) for name in ids}
+    used = {row for found in rows.values() for row in found}
+    spare = [name for row, name in enumerate(listed) if row not in used]
+    if absent := [name for name in ids if not rows[name]]:
+        near = get_close_matches(absent[0], spare[:5_000], n=1) or spare
+        raise NosomapError(
+            f"{sheet.label} has no row for {len(absent):,} of the matrix's {len(ids):,} samples: "
+            f"{some(absent)}. "
+            + (f"Its column {column} has {some(near)} instead. " if near else "")
+            + "Spell the ids alike in both files, leading zeros too, or add the rows."
+        )
+    if repeated := [name for name in ids if len(rows[name]) > 1]:
+        raise NosomapError(
+            f"{sheet.label} has rows that disagree for the sample {some(repeated)}. "
+            "Keep one row per sample."
+        )
+    notes += sheet.notes
+    if spare:
+        notes.append(
+            f"{len(spare):,} rows of {sheet.label} name no sample of the matrix, and were left "
+            f"out: {some(spare)}."
+        )
+    added = table[[rows[name][0] for name in ids]].drop(column)
+    own = samples.drop("sample_id")
+    names = column_names([*added.columns, *own.columns], taken=["sample_id"])
+    columns = (series.alias(name) for series, name in zip((*added, *own), names, strict=True))
+    return pl.DataFrame([samples["sample_id"], *columns])
+
+
+def typed(samples: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Missing marks become NULL, and columns of plain numbers become numeric."""
+    columns, marked = [samples["sample_id"]], []
+    for series in samples.drop("sample_id"):
+        cells = [None if cell.lower() in NOT_AVAILABLE else cell for cell in series]
+        text = pl.Series(series.name, cells, pl.String)
+        distinct = set(text.drop_nulls())
+        numbers = _as_numbers(text, distinct)
+        columns.append(text if numbers is None else numbers)
+        if numbers is None and text.null_count() > series.eq("").sum():
+            marked.append(series.name)
+        spellings = Counter(cell.lower() for cell in distinct)
+        if alike := sorted(cell for cell in distinct if spellings[cell.lower()] > 1):
+            notes.append(
+                f"{series.name} has values that differ only in letter case: {some(alike)}. "
+                "They count as different. Correct them if they are not."
+            )
+    if marked:
+        notes.append(f"NA and the like were read as missing in {some(marked)}.")
+    return pl.DataFrame(columns)
+
+
+def _as_numbers(text: pl.Series, distinct: set[str]) -> pl.Series | None:
+    if not distinct or not _all_match(_DECIMAL, distinct):
+        return None
+    numbers = text.cast(pl.Int64 if _all_match(_WHOLE, distinct) else pl.Float64)
+    # Batches 1.1 and 1.10 are not the same.
+    return numbers if numbers.drop_nulls().n_unique() == len(distinct) else None
+
+
+def _all_match(pattern: re.Pattern[str], cells: Iterable[str]) -> bool:
+    return all(pattern.fullmatch(cell) or cell.lower() in NOT_AVAILABLE for cell in cells)

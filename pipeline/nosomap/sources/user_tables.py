@@ -1,0 +1,156 @@
+"""Reads a table as people save it: CSV, TSV, xlsx or Parquet, with whatever is above its header."""
+
+import csv
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from nosomap.errors import NosomapError
+from nosomap.sources.text_files import (
+    MAX_BYTES,
+    first_bytes,
+    next_line,
+    opened_text,
+    refuse_past,
+    whole_lines,
+)
+from nosomap.sources.text_tables import HEAD_ROWS, TextTable, some
+from nosomap.storage.files import unique_name
+
+MAX_WORKBOOK = 2 * 10**9  # bytes, unzipped: a workbook is read whole
+_DELIMITERS = "\t;,|"
+_HEAD_CHARACTERS = 2_000_000
+_MIN_HEAD_ROWS = 12
+_BLANK_ROW = re.compile(r'\n(?:[ \t,;|]|"")*(?=\n)')
+
+
+def read_table(path: Path, scratch: Path, limit: int = MAX_BYTES) -> TextTable:
+    """The table in `path`, which may hold `limit` bytes. Every cell stays text."""
+    signature, notes = first_bytes(path), list[str]()
+    refuse_past(path, path.stat().st_size, limit)
+    source, rows = path, scratch / unique_name("rows")
+    if signature.startswith(b"PAR1"):
+        _parquet_as_csv(path, source := rows.with_suffix(".csv"))
+    elif signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        notes = _workbook_as_csv(path, source := rows.with_suffix(".csv"))
+
+    with opened_text(source) as text, rows.open("w", encoding="utf-8", newline="") as copy:
+        lines: list[str] = []
+        while len(lines) < HEAD_ROWS and (line := next_line(path, text)):
+            lines.append(line.rstrip("\n") + "\n")
+            if len(lines) >= _MIN_HEAD_ROWS and sum(map(len, lines)) > _HEAD_CHARACTERS:
+                break
+        if any("\0" in line for line in lines):
+            raise NosomapError(f"{path} is not a table. Save it as CSV UTF-8, xlsx or Parquet.")
+        delimiter = _delimiter(lines) if source == path else ","
+        header, above = _header(path, lines, delimiter)
+        copy.write(_without_blank_rows("".join(lines[above:])))
+        copy.writelines(map(_without_blank_rows, whole_lines(path, text, limit)))
+    return TextTable(str(path), rows, header, delimiter, notes=tuple(notes))
+
+
+def _without_blank_rows(lines: str) -> str:
+    return _BLANK_ROW.sub("", "\n" + lines)[1:]
+
+
+def _parsed(lines: Sequence[str], delimiter: str) -> list[tuple[list[str], int]]:
+    """The rows that are not blank, each with the number of lines up to its end."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    with suppress(csv.Error):  # The wrong delimiter makes a whole line one huge cell.
+        for row in reader:
+            if any(cells := list(map(str.strip, row))):
+                rows.append((cells, reader.line_num))
+    return rows
+
+
+def _delimiter(lines: Sequence[str]) -> str:
+    """The one that gives the most rows of one width. Spaces count only if no other does."""
+
+    def even_rows(delimiter: str) -> int:
+        widths = Counter(len(row) for row, _ in _parsed(lines, delimiter) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    counts = {delimiter: even_rows(delimiter) for delimiter in _DELIMITERS}
+    best = max(counts, key=counts.__getitem__)
+    return " " if counts[best] < 2 and even_rows(" ") > 1 else best
+
+
+def _header(path: Path, lines: Sequence[str], delimiter: str) -> tuple[tuple[str, ...], int]:
+    """The first row that names most columns, and the number of lines up to its end."""
+    rows = _parsed(lines, delimiter)
+    if not rows:
+        raise NosomapError(f"{path} holds no table. Give a file with a header and rows.")
+    width = Counter(len(row) for row, _ in reversed(rows)).most_common(1)[0][0]
+    used = sorted({at for row, _ in rows for at, cell in enumerate(row) if cell})
+    # A title fills only the first column, whose header may be blank.
+    others = [at for at in used[1:] if at < width]
+    for header, above in rows:
+        short = len(header) == width - 1 and len(header) > 1 and width - 1 in used
+        cells = ["", *header] if short else header  # R's write.table does not name the row names.
+        if (
+            2 * sum(at < len(cells) and cells[at] != "" for at in others) > len(others)
+            or not others
+        ):
+            while len(cells) > width and not cells[-1]:
+                cells.pop()
+            return (*cells, *[""] * (width - len(cells))), above
+    raise NosomapError(f"{path} has no header: no row names most of its columns. Add one.")
+
+
+def _parquet_as_csv(path: Path, out: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        # pandas stores a frame's index after its columns.
+        stored = (pq.read_schema(path).pandas_metadata or {}).get("index_columns", [])
+        index = [name for name in stored if isinstance(name, str)]
+        table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        table.select(pl.selectors.by_name(index), ~pl.selectors.by_name(index)).sink_csv(out)
+    except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
+        raise NosomapError(
+            f"{path} cannot be read as a Parquet table of plain columns "
+            f"({str(error).splitlines()[0][:200]}). Save it again."
+        ) from error
+
+
+def _workbook_as_csv(path: Path, out: Path) -> list[str]:
+    import fastexcel
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                refuse_past(path, sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK)
+        book = fastexcel.read_excel(path.read_bytes())
+        texts = [
+            book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names
+        ]
+        filled = [sheet for sheet in texts if sheet.height and sheet.visible == "visible"]
+        if not filled:
+            raise NosomapError(f"{path} has only empty sheets. Give the workbook with the table.")
+        # A cover sheet has one column.
+        sheet = next((sheet for sheet in filled if sheet.width > 1), filled[0])
+        text = sheet.to_polars()
+        numbers = book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars()
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        raise NosomapError(
+            f"{path} cannot be read as a workbook ({str(error).splitlines()[0][:200]}). "
+            "Save it as xlsx with no password, or unzip it if it is an archive."
+        ) from error
+    # As text, a number is rounded to nine decimals and a date gains a time.
+    columns = (
+        pl.when(cells.cast(pl.Float64, strict=False) != exact)
+        .then(exact.cast(pl.String))
+        .otherwise(cells.str.strip_suffix(" 00:00:00"))
+        .alias(cells.name)
+        for cells, exact in zip(text, numbers, strict=True)
+    )
+    pl.select(columns).write_csv(out, include_header=False)
+    unread = [other.name for other in filled if other.name != sheet.name]
+    return [f"Read the sheet '{sheet.name}' of {path}, and not {some(unread)}."] if unread else []
