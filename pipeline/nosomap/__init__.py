@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from nosomap.methods.diagnosis_classifier import DiagnosisClassifier
     from nosomap.methods.embedding import CodeEmbedder
     from nosomap.methods.kde import KernelDensity
+    from nosomap.sources.simulate_expression import simulate_expression
     from nosomap.sources.simulate_mimic import simulate_mimic
+    from nosomap.sources.simulate_snp import simulate_snp
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,7 +21,9 @@ __all__ = [
     "NosomapError",
     "Run",
     "Workspace",
+    "simulate_expression",
     "simulate_mimic",
+    "simulate_snp",
 ]
 
 # Imported on first use, so that the command line starts without the numerical libraries.
@@ -30,7 +34,9 @@ _MODULES = {
     "NosomapError": "errors",
     "Run": "api.workspace",
     "Workspace": "api.workspace",
+    "simulate_expression": "sources.simulate_expression",
     "simulate_mimic": "sources.simulate_mimic",
+    "simulate_snp": "sources.simulate_snp",
 }
 
 

@@ -53,6 +53,8 @@ Scheduler = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Threads of the embedded Dask. Default: one per core.")
 ]
+Folder = Annotated[Path, typer.Argument(metavar="DIR")]
+Unused = Annotated[str | None, typer.Option("--workspace", "-w", hidden=True)]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
 
 
@@ -96,13 +98,13 @@ def demo(context: typer.Context, workspace: Where = None) -> None:
 
 @simulate.command()
 def mimic(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    folder: Folder,
     patients: Annotated[int, typer.Option(help="MIMIC-IV has 364627.")] = 20_000,
     seed: int = 0,
     signal: Annotated[
         float, typer.Option(help="Strength of bipolar disorder's planted comorbidity; 0 for none.")
     ] = 1.0,
-    workspace: Annotated[str | None, typer.Option("--workspace", "-w", hidden=True)] = None,
+    workspace: Unused = None,
 ) -> None:
     """Write simulated patients as MIMIC-IV's files."""
     from nosomap.sources.simulate_mimic import simulate_mimic
@@ -112,29 +114,89 @@ def mimic(
     )
 
 
+@simulate.command()
+def snp(
+    folder: Folder,
+    patients: int = 203,
+    seed: int = 0,
+    signal: Annotated[
+        float, typer.Option(help="How much the diseases and subtypes differ; 0 for not at all.")
+    ] = 1.0,
+    features: Annotated[int, typer.Option(help="GSE71443 has 627693 usable SNPs.")] = 20_000,
+    workspace: Unused = None,
+) -> None:
+    """Write simulated genotypes, with subtypes, batches and wrong labels, as GEO's files."""
+    from nosomap.sources.simulate_snp import simulate_snp
+
+    path = simulate_snp(folder, patients, seed, signal, features)
+    print(f"Wrote {features:,} SNPs of {patients:,} simulated patients to {path}")
+
+
+@simulate.command()
+def expression(
+    folder: Folder,
+    patients: Annotated[int, typer.Option(help="Each has two time points.")] = 60,
+    seed: int = 0,
+    signal: Annotated[
+        float, typer.Option(help="Strength of the biclusters that follow response; 0 for none.")
+    ] = 1.0,
+    features: int = 47_323,
+    workspace: Unused = None,
+) -> None:
+    """Write a simulated lithium trial in GSE45484's shape, with its GO files."""
+    from nosomap.sources.simulate_expression import simulate_expression
+
+    path = simulate_expression(folder, patients, seed, signal, features)
+    print(f"Wrote {features:,} probes of {patients:,} simulated patients to {path}")
+
+
 @app.command()
 def load(
     context: typer.Context,
-    path: Annotated[Path, typer.Argument(help="A MIMIC-IV or MIMIC-III folder or zip.")],
+    path: Annotated[
+        Path, typer.Argument(help="A MIMIC folder or zip, a GEO file, a matrix or a PLINK bed.")
+    ],
     name: Annotated[str, typer.Option(help="The dataset's SQL schema.")],
+    samples: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="A matrix's sample sheet, or a GEO file of samples."),
+    ] = None,
+    platform: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The features' annotation, or one platform's accession."),
+    ] = None,
     table: Annotated[
         list[str] | None,
-        typer.Option(help="Another table to load, such as prescriptions, or all. Can be repeated."),
+        typer.Option(help="Another MIMIC table, such as prescriptions, or all. Can be repeated."),
     ] = None,
     format: Annotated[
-        str | None, typer.Option(help="csv, csv.gz or parquet, where a table has several files.")
+        str | None,
+        typer.Option(
+            help="Seldom needed. MIMIC: csv, csv.gz or parquet. "
+            "Omics: matrix (samples in columns), transposed, genotypes or platform."
+        ),
     ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a different dataset of this name.")
     ] = False,
     workspace: Where = None,
 ) -> None:
-    """Load MIMIC's tables into the workspace."""
+    """Load clinical or omics data into the workspace."""
     from nosomap.cli.printing import print_dataset
 
     tables = [each.strip() for given in table or () for each in given.split(",")]
     opened = _open(context, workspace)
-    print_dataset(opened.load(path, name, tables=tables, format=format, replace=replace))
+    print_dataset(
+        opened.load(
+            path,
+            name,
+            samples=samples,
+            platform=platform,
+            tables=tables,
+            format=format,
+            replace=replace,
+        )
+    )
 
 
 @app.command()
@@ -165,7 +227,7 @@ def sql(
 @app.command()
 def init(
     job: Annotated[str | None, typer.Argument(help="Leave it out to list the ready jobs.")] = None,
-    workspace: Annotated[str | None, typer.Option("--workspace", "-w", hidden=True)] = None,
+    workspace: Unused = None,
 ) -> None:
     """Print a ready, commented job file."""
     from nosomap.studies.ready_jobs import ready_jobs

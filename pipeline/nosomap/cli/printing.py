@@ -16,16 +16,20 @@ if TYPE_CHECKING:
 
 def _origin(schema: "Schema") -> str:
     source = schema.details["source"]
-    return f"simulated, in {source}'s format" if schema.details["simulated"] else f"{source} format"
+    return f"simulated, in {source} format" if schema.details["simulated"] else f"{source} format"
 
 
 def print_dataset(dataset: "Schema") -> None:
     details = dataset.details
     print(f"Loaded '{dataset.name}' ({_origin(dataset)}).\n")
     rows = [(f"{dataset.name}.{table}", f"{count:,}") for table, count in details["rows"].items()]
+    if details["content"] == "omics":
+        # People query the long view, and only studies read the blocks under it.
+        cells = details["rows"]["matrix"] * details["rows"]["samples"]
+        rows[-1] = (f"{dataset.name}.measurements", f"{cells:,}")
     print(text_table(("table", "rows"), rows))
     for note in details["notes"]:
-        print(f"Note: {note}", file=sys.stderr)
+        print(f"Note: {printable(note)}", file=sys.stderr)
     if others := details["not_loaded"]:
         print(f"\nTo query these too, add --table NAME: {', '.join(others[:40])}", file=sys.stderr)
 

@@ -20,12 +20,10 @@ from nosomap.sources.cell_values import (
 )
 from nosomap.sources.geo_samples import described_samples, gds_samples, series_matrix_attributes
 from nosomap.sources.samples import SampleSheet, check_ids
-from nosomap.sources.soft import SERIES_MATRIX, Entity, read_entities
+from nosomap.sources.soft import SERIES_MATRIX, SIMULATOR, Entity, read_entities
 from nosomap.sources.text_files import DAMAGED
 from nosomap.sources.text_tables import TextTable, column_names, some
 from nosomap.storage.session import Session
-
-SIMULATOR = "nosomap simulator"
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,8 @@ class GeoFile:
     @property
     def simulated(self) -> bool:
         return any(
-            SIMULATOR in self._values(key) for key in ("series_contributor", "annotation_by")
+            SIMULATOR in self._values(key)
+            for key in ("series_contributor", "annotation_contributor")
         )
 
     def _of(self, *kinds: str) -> list[Entity]:

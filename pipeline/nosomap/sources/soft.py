@@ -19,6 +19,7 @@ from nosomap.sources.text_tables import TextTable, split_rows
 from nosomap.storage.files import unique_name
 
 SERIES_MATRIX = "series matrix"
+SIMULATOR = "nosomap simulator"  # the contributor of every simulated file
 _START = re.compile(r"\s*(\^(database|series|platform|sample|dataset|annotation)\b|!s\w+_)", re.I)
 _MARKED_LINE = re.compile(r"\n([!^].*)")
 _ID_HEADER = re.compile(r'"?ID(_REF)?"?\t')
