@@ -1,0 +1,1 @@
+"""What the audit and response studies share: their samples and their values."""
