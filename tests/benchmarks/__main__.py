@@ -9,13 +9,14 @@ from pathlib import Path
 
 import clinical
 import density
+import omics_loading
 from timing import HEADER
 
 from nosomap.cli.text_table import text_table
 
 BENCHMARKS = {
     f"{module.__name__}.{benchmark.__name__}": benchmark
-    for module in (density, clinical)
+    for module in (density, clinical, omics_loading)
     for benchmark in module.BENCHMARKS
 }
 

@@ -151,6 +151,25 @@ def expression(
 
 
 @app.command()
+def download(
+    what: Annotated[
+        str, typer.Argument(help="Such as GSE45484, GDS507 or GPL10558; mimic-iv-demo; or go.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="Default: NOSOMAP_CACHE, or your cache folder."
+        ),
+    ] = None,
+    workspace: Unused = None,
+) -> None:
+    """Fetch public data, unless it is in the cache, and print its files' paths."""
+    from nosomap.sources import downloads
+
+    print(*downloads.download(what, output), sep="\n")
+
+
+@app.command()
 def load(
     context: typer.Context,
     path: Annotated[
