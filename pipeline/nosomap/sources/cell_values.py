@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +37,10 @@ class Spelling:
     calls: bool
     marks: NumberMarks
 
+    @property
+    def is_plain(self) -> bool:
+        return not self.calls and self.marks == NumberMarks()
+
     def sql(self, cell: str, feature: str, sample: str) -> str:
         if self.calls:
             return f"to_call({cell}, {feature}, {literal(sample)})"
@@ -44,14 +48,14 @@ class Spelling:
 
 
 def spelling_of(table: TextTable, columns: Sequence[int]) -> Spelling:
-    cells = {row[at] for row in table.head for at in columns}
-    marks = number_marks(sorted(cells), table.delimiter)
+    cells = [row[at] for row in table.head for at in columns]
+    marks = number_marks(cells, table.delimiter)
     if marks.doubt:
         raise NosomapError(
             f"In {table.label}, {marks.doubt} could have a decimal mark or a thousands separator. "
             "Save it with commas between cells, decimal points and no thousands separators."
         )
-    return Spelling(any(cell.lower() in _CALLS for cell in cells), marks)
+    return Spelling(not _CALLS.isdisjoint(map(str.lower, cells)), marks)
 
 
 def add_value_macros(db: Session) -> None:
@@ -86,11 +90,13 @@ def chunks_by_feature(
     feature = "'a row'" if id_column is None else f"c{id_column}"
     text = [f"{feature} AS feature_id"]
     text += [f"c{at} AS {identifier(name)}" for at, name in annotation.items()]
-    values = [f'{spelling.sql(f"c{at}", feature, name)} AS "{at} "' for at, name in samples.items()]
-    rows = f"(FROM {table.scan()} OFFSET {skip})" if skip else table.scan()
     done = 0
-    with values_blamed(table):
-        result = db.connection.sql(f"SELECT {', '.join(text + values)} FROM {rows}")
+
+    def read(values: Iterable[str]) -> Iterator[Chunk]:
+        nonlocal done
+        rows = f"(FROM {table.scan()} OFFSET {skip + done})" if skip + done else table.scan()
+        named = (f'{value} AS "{at} "' for at, value in enumerate(values))
+        result = db.connection.sql(f"SELECT {', '.join([*text, *named])} FROM {rows}")
         for batch in result.to_arrow_reader(block_rows(len(samples))):
             features = pl.DataFrame(batch.select(range(len(text))))
             if id_column is None:
@@ -99,6 +105,14 @@ def chunks_by_feature(
             done += features.height
             cells = batch.select(range(len(text), batch.num_columns))
             yield features, cells.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+
+    with values_blamed(table):
+        if spelling.is_plain:
+            # A bare cast takes half the time. If it meets an NA, the macros go on from there.
+            with suppress(duckdb.ConversionException, OSError):
+                yield from read(f"c{at}::DOUBLE" for at in samples)
+                return
+        yield from read(spelling.sql(f"c{at}", feature, name) for at, name in samples.items())
 
 
 def chunks_by_sample(columns: Iterable[tuple[pl.Series, Values]], scratch: Path) -> Iterator[Chunk]:

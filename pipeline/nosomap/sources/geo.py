@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from nosomap.errors import NosomapError
@@ -16,7 +17,6 @@ from nosomap.sources.cell_values import (
     chunks_by_feature,
     chunks_by_sample,
     spelling_of,
-    values_blamed,
 )
 from nosomap.sources.geo_samples import described_samples, gds_samples, series_matrix_attributes
 from nosomap.sources.samples import SampleSheet, check_ids
@@ -189,9 +189,10 @@ def _value_column(table: TextTable) -> int:
 
 
 def _sample_values(db: Session, sample: Entity, spelling: Spelling) -> tuple[pl.Series, Values]:
-    if (table := sample.table) is None:
-        return pl.Series(dtype=pl.String), pl.Series(dtype=pl.Float64).to_numpy()
-    value = spelling.sql(f"c{_value_column(table)}", "c0", sample.name)
-    with values_blamed(table):
-        found = db.connection.sql(f"SELECT c0, {value} FROM {table.scan()}").to_arrow_table()
-    return pl.Series(found.column(0)), found.column(1).to_numpy()
+    ids, values = [pl.Series("feature_id", [], pl.String)], [np.empty(0)]
+    if table := sample.table:
+        column = {_value_column(table): sample.name}
+        for features, chunk in chunks_by_feature(db, table, spelling, 0, column, {}):
+            ids.append(features["feature_id"])
+            values.append(chunk[:, 0])
+    return pl.concat(ids), np.concatenate(values)

@@ -1,7 +1,7 @@
 """Tells a decimal comma from a thousands separator."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nosomap.storage.session import literal
@@ -38,8 +38,10 @@ class NumberMarks:
         return cell if self.decimal == "." else f"translate({cell}, ',.', '.,')"
 
 
-def number_marks(cells: Iterable[str], delimiter: str) -> NumberMarks:
+def number_marks(cells: Sequence[str], delimiter: str) -> NumberMarks:
     """1,5 shows a decimal comma, and 1,234,567 a decimal point. 1,234 shows neither."""
+    if delimiter != ";" and "," not in "".join(cells):
+        return NumberMarks()
     numbers = list(filter(NUMBER.fullmatch, cells))
     marked = {mark: [cell for cell in numbers if mark in cell] for mark in _OTHER}
     if not marked[","] and delimiter != ";":

@@ -41,7 +41,7 @@ def load_omics(store: Store, files: OmicsFiles, name: str, *, replace: bool = Fa
     """A file with several platforms gives a dataset for each. The first is `name`."""
     if files.format not in (None, *FORMATS):
         raise NosomapError(
-            f"'{files.format}' is no format of an omics file. {suggest(str(files.format), FORMATS)} "
+            f"'{files.format}' is no omics format. {suggest(str(files.format), FORMATS)} "
             "GEO and PLINK files, and the type of a table's file, need no --format."
         )
     with ExitStack() as stack:

@@ -6,6 +6,7 @@ the blocks' rows are those of the table `features`. A missing value is NULL.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 BLOCK_VALUES = 4_000_000
+
+_Rows = tuple["pl.Series", "NDArray[Any]"]
 
 
 def sample_column(position: int) -> str:
@@ -50,26 +53,19 @@ def blocks_of(dataset: Schema) -> list[Block]:
     return list(map(Block, dataset.files("matrix"), accumulate(sizes, initial=0), sizes))
 
 
-def write_blocks(
-    chunks: Iterable[tuple["pl.Series", "NDArray[Any]"]], samples: int, folder: Path
-) -> list[Block]:
+def write_blocks(chunks: Iterable[_Rows], samples: int, folder: Path) -> list[Block]:
     """Store chunks of (feature ids, features x samples with NaN for missing), of any sizes."""
-    import numpy as np
-    import polars as pl
-
     folder.mkdir()
-    blocks: list[Block] = []
-    frames = (
-        pl.DataFrame(
-            pl.Series(sample_column(at), column, nan_to_null=True)
-            for at, column in enumerate(np.asfortranarray(values, np.float64).T)
-        ).insert_column(0, ids.alias("feature_id"))
-        for ids, values in chunks
-    )
-    rows = block_rows(samples)
-    for number, frame in enumerate(_regrouped(frames, rows)):
-        blocks.append(Block(folder / f"block_{number:07}.parquet", number * rows, frame.height))
-        _write(frame, blocks[-1].file)
+    blocks, rows = list[Block](), block_rows(samples)
+    with ThreadPoolExecutor(1) as writer:  # One block is written while the next is read.
+        written = None
+        for number, (ids, values) in enumerate(_regrouped(chunks, rows, samples)):
+            blocks.append(Block(folder / f"block_{number:07}.parquet", number * rows, len(ids)))
+            if written:
+                written.result()
+            written = writer.submit(_write, ids, values, blocks[-1].file)
+        if written:
+            written.result()
     return blocks
 
 
@@ -78,32 +74,45 @@ def rename_features(blocks: Iterable[Block], ids: "pl.Series") -> None:
     import polars as pl
 
     for block in blocks:
-        frame = pl.read_parquet(block.file.read_bytes())
-        _write(frame.with_columns(feature_id=ids.slice(block.start, block.size)), block.file)
+        values = pl.read_parquet(block.file.read_bytes()).drop("feature_id").to_numpy()
+        _write(ids.slice(block.start, block.size), values, block.file)
 
 
-def _regrouped(frames: Iterable["pl.DataFrame"], rows: int) -> Iterator["pl.DataFrame"]:
-    held = None
-    for frame in frames:
-        held = frame if held is None or held.is_empty() else held.vstack(frame)
-        while held.height >= rows:
-            yield held.head(rows)
-            held = held.slice(rows)
-    if held is not None and held.height:
-        yield held
-
-
-def _write(frame: "pl.DataFrame", file: Path) -> None:
+def _regrouped(chunks: Iterable[_Rows], rows: int, samples: int) -> Iterator[_Rows]:
     import numpy as np
+    import polars as pl
+
+    held, filled, block = [], 0, np.empty((rows, samples), order="F")
+    for ids, values in chunks:
+        while taken := min(rows - filled, len(ids)):
+            held.append(ids[:taken])
+            block[filled : filled + taken] = values[:taken]
+            ids, values, filled = ids[taken:], values[taken:], filled + taken
+            if filled == rows:
+                yield pl.concat(held), block
+                held, filled, block = [], 0, np.empty_like(block)
+    if filled:
+        yield pl.concat(held), block[:filled]
+
+
+def _write(ids: "pl.Series", values: "NDArray[Any]", file: Path) -> None:
+    import numpy as np
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
+    names, columns = list(map(sample_column, range(values.shape[1]))), []
+    for column in np.asfortranarray(values).T:
+        # pa.array would import pandas.
+        present = pa.py_buffer(np.packbits(~np.isnan(column), bitorder="little"))
+        columns.append(
+            pa.Array.from_buffers(pa.float64(), len(ids), [present, pa.py_buffer(column)])
+        )
     # Calls and counts shrink many times in a dictionary. Other values hardly compress at all.
-    first = frame[sample_column(0)].drop_nulls().to_numpy()
-    is_whole = bool((first == np.round(first)).all())
+    has_fractions = (values[:, 0] % 1 > 0).any()
     pq.write_table(
-        frame.to_arrow(),
+        pa.Table.from_arrays([ids.to_arrow(), *columns], ["feature_id", *names]),
         file,
-        use_dictionary=frame.columns[1:] if is_whole else False,
+        use_dictionary=False if has_fractions else names,
         compression="none",
         write_statistics=["feature_id"],
         store_schema=False,
