@@ -1,0 +1,90 @@
+"""Reads which genes have which GO terms: GAF, NCBI's gene2go, or a table."""
+
+import csv
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from nosomap.errors import NosomapError
+from nosomap.sources.gene_ontology import TERM_ID, lines_of
+
+_HEAD_LINES = 2_000
+_GAF_FIELDS, _GENE2GO_FIELDS = 15, 8
+_GENE_HEADING = r"symbol|entrez|hgnc|ensembl|gene(.?(id|name))?$"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Positions of columns. `genes` can name a row's gene in several ways."""
+
+    skipped: int
+    separator: str
+    genes: list[int]
+    term: int
+    qualifier: int | None
+    quote: str | None = None
+
+
+def read_annotations(path: Path, wanted: Collection[str]) -> list[pl.DataFrame]:
+    """Distinct (gene, term) pairs of the `wanted` genes, once for each way that it names genes.
+
+    Genes are in upper case. Annotations that say NOT are left out.
+    """
+    with lines_of(path) as lines:
+        layout = _layout(path, list(islice(lines, _HEAD_LINES)))
+        width = max(*layout.genes, layout.term, layout.qualifier or 0) + 1
+        rows = pl.scan_csv(
+            path,
+            has_header=False,
+            separator=layout.separator,
+            quote_char=layout.quote,
+            skip_lines=layout.skipped,
+            comment_prefix="!",
+            schema={str(at): pl.String for at in range(width)},
+            truncate_ragged_lines=True,
+            extra_columns="ignore",
+            glob=False,
+        )
+        if layout.qualifier is not None:
+            negated = pl.nth(layout.qualifier).str.contains(r"(?i)\bNOT\b")
+            rows = rows.filter(~negated.fill_null(False))
+        genes = [pl.nth(at).str.strip_chars().str.to_uppercase() for at in layout.genes]
+        terms = pl.nth(layout.term).str.extract_all(TERM_ID)
+        pairs = (rows.select(gene=gene, term=terms) for gene in genes)
+        return pl.collect_all(
+            each.filter(pl.col("gene").is_in(list(wanted))).explode("term").drop_nulls().unique()
+            for each in pairs
+        )
+
+
+def _layout(path: Path, head: list[str]) -> _Layout:
+    advice = (
+        "Give a GAF file, NCBI's gene2go, or a table with a column of genes and one of GO ids. "
+        "A GMT file goes in enrichment.gene_sets."
+    )
+    rows = (at for at, line in enumerate(head) if line[0] not in "!#" and re.search(TERM_ID, line))
+    if (first := next(rows, None)) is None:
+        raise NosomapError(f"{path} has no GO id, such as GO:0006954, near its start. {advice}")
+    fields = head[first].split("\t")
+    if len(fields) >= _GAF_FIELDS and re.fullmatch(TERM_ID, fields[4]):
+        return _Layout(first, "\t", [2, 1], 4, 3)
+    if len(fields) == _GENE2GO_FIELDS and re.match(rf"\d+\t\d+\t{TERM_ID}\t", head[first]):
+        return _Layout(first, "\t", [1], 2, 4)
+
+    for separator in "\t,;|":
+        *above, fields = csv.reader(head[: first + 1], delimiter=separator)
+        terms = [at for at, field in enumerate(fields) if re.match(rf"\s*{TERM_ID}", field)]
+        if terms and len(fields) > len(terms):
+            break
+    else:
+        raise NosomapError(f"Line {first + 1} of {path} has no gene beside a GO id. {advice}")
+    header = next((row for row in above if len(row) >= len(fields) and all(row[1:2])), [])
+    others = {at: name.strip().lower() for at, name in enumerate(header) if at not in terms}
+    genes = [at for at, name in others.items() if re.search(_GENE_HEADING, name)]
+    qualifier = next((at for at, name in others.items() if name == "qualifier"), None)
+    unnamed = [at for at in range(len(fields)) if at not in terms][:1]
+    return _Layout(first, separator, genes or unnamed, terms[0], qualifier, '"')
