@@ -14,6 +14,10 @@ def delong(is_case: NDArray[np.bool_], *scores: Floats) -> tuple[Floats, Floats]
     return of_cases.mean(axis=1), np.atleast_2d(covariance)
 
 
+def auc(is_case: NDArray[np.bool_], score: Floats) -> float:
+    return float(_share_below(score[~is_case], score[is_case]).mean())
+
+
 def _share_below(others: Floats, values: Floats) -> Floats:
     """For each value, the share of `others` below it, with ties counted as half."""
     ordered = np.sort(others)

@@ -13,15 +13,17 @@ from statistics import NormalDist
 
 import numpy as np
 
+from nosomap.evaluation.delong import Floats
 from nosomap.evaluation.metrics import Measured
 
 _ROUNDING = 1e-20
+SPREAD = (0.025, 0.975)
 _Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean over repeats, their standard deviation, and a 95% interval for the mean."""
+    """A mean over repeats, their standard deviation, and a 95% interval or else a `spread`."""
 
     value: float | None
     sd: float | None
@@ -42,6 +44,15 @@ def proportion(repeats: Sequence[Measured], test_fraction: float) -> Estimate:
     else:
         size = float(np.mean([r.size for r in defined])) / _overlap(len(defined), test_fraction)
     return Estimate(mean, sd, *wilson(mean, size))
+
+
+def spread(values: Floats) -> Estimate:
+    """With the range of the central 95% of the repeats, which is no confidence interval."""
+    defined = values[~np.isnan(values)]
+    if not len(defined):
+        return Estimate(None, None, None, None)
+    sd = float(defined.std(ddof=1)) if len(defined) > 1 else None
+    return Estimate(float(defined.mean()), sd, *np.quantile(defined, SPREAD).tolist())
 
 
 def wilson(share: float, size: float) -> tuple[float, float]:

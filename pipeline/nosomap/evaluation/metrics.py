@@ -32,12 +32,12 @@ def measure(
     probability: Floats,
     weights: Floats,
     threshold: float,
-    prevalence: float,
+    prevalence: float | None,
 ) -> dict[str, Measured]:
     """Every metric. AUC's variance is DeLong's; the others come from the rows of `weights`.
 
     A row is called a case when its probability is above `threshold`. The `population` metrics
-    are those that the same TPR and TNR would give at `prevalence`.
+    are those that the same TPR and TNR would give at `prevalence`, if there is one.
     """
     called = probability > threshold
     cells = [called & is_case, called & ~is_case, ~called & ~is_case, ~called & is_case]
@@ -45,10 +45,6 @@ def measure(
     total = tp + fp + tn + fn
     with np.errstate(invalid="ignore", divide="ignore"):
         tpr, tnr = tp / (tp + fn), tn / (tn + fp)
-        # Without a single false call, Bayes' rule would promise a perfect value at any
-        # prevalence. Half a patient in each empty cell keeps it to what the sample can show.
-        fpr, fnr = np.maximum(fp, 0.5) / (tn + fp), np.maximum(fn, 0.5) / (tp + fn)
-        found, cleared = tpr * prevalence, tnr * (1 - prevalence)
         resampled = {
             "average_precision": (_average_precision(is_case, probability, weights), tp + fn),
             "brier": (squares / total, total),
@@ -57,9 +53,14 @@ def measure(
             "tnr": (tnr, tn + fp),
             "ppv": (tp / (tp + fp), tp + fp),
             "npv": (tn / (tn + fn), tn + fn),
-            "ppv_population": (found / (found + fpr * (1 - prevalence)), tp + fp),
-            "npv_population": (cleared / (cleared + fnr * prevalence), tn + fn),
         }
+        if prevalence is not None:
+            # Without a single false call, Bayes' rule would promise a perfect value at any
+            # prevalence. Half a patient in each empty cell keeps it to what the sample can show.
+            fpr, fnr = np.maximum(fp, 0.5) / (tn + fp), np.maximum(fn, 0.5) / (tp + fn)
+            found, cleared = tpr * prevalence, tnr * (1 - prevalence)
+            resampled["ppv_population"] = found / (found + fpr * (1 - prevalence)), tp + fp
+            resampled["npv_population"] = cleared / (cleared + fnr * prevalence), tn + fn
     auc, covariance = delong(is_case, probability)
     measured = {"auc": Measured(auc[0], covariance[0, 0], min(is_case.sum(), (~is_case).sum()))}
     for name, (values, sizes) in resampled.items():
@@ -67,6 +68,19 @@ def measure(
         variance = defined.var(ddof=1) if len(defined) > 1 else np.nan
         measured[name] = Measured(values[0] if sizes[0] else np.nan, variance, sizes[0])
     return measured
+
+
+def values_only(
+    is_case: NDArray[np.bool_], probability: Floats, threshold: float
+) -> dict[str, float]:
+    """`measure` without its variances, and with F1 and balanced accuracy."""
+    measured = measure(is_case, probability, np.ones((1, len(is_case))), threshold, None)
+    values = {name: float(each.value) for name, each in measured.items()}
+    called = probability > threshold
+    return values | {
+        "balanced_accuracy": (values["tpr"] + values["tnr"]) / 2,
+        "f1": float(2 * (called & is_case).sum() / (called.sum() + is_case.sum())),
+    }
 
 
 def _counts_above(

@@ -1,14 +1,15 @@
 """The tables that sum up repeated splits, for any study with two classes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nosomap.evaluation.delong import delong
-from nosomap.evaluation.intervals import difference, proportion
+from nosomap.evaluation.intervals import Estimate, difference, proportion, spread
 from nosomap.evaluation.metrics import Measured, curves
 
 KEY = ("protocol", "variant", "features", "model")
@@ -23,45 +24,81 @@ def _groups(frame: pl.DataFrame, *by: str) -> Iterator[tuple[dict[str, Any], pl.
 
 def metrics(repeats: pl.DataFrame, test_fraction: float) -> pl.DataFrame:
     """One row per model and metric, from each repeat's value, variance and size."""
-    rows = []
-    for key, group in _groups(repeats, *KEY, "metric"):
+
+    def estimate(group: pl.DataFrame) -> Estimate:
         measured = [Measured(*row) for row in group.select("value", "variance", "size").to_numpy()]
-        rows.append({**key, "subgroup": "all", **asdict(proportion(measured, test_fraction))})
+        return proportion(measured, test_fraction)
+
+    return _metrics(repeats, estimate)
+
+
+def spreads(repeats: pl.DataFrame) -> pl.DataFrame:
+    """The same table from each repeat's value alone: `low` and `high` are their spread."""
+    return _metrics(repeats, lambda group: spread(group["value"].to_numpy()))
+
+
+def _metrics(repeats: pl.DataFrame, estimate: Callable[[pl.DataFrame], Estimate]) -> pl.DataFrame:
+    rows = [
+        {**key, "subgroup": "all", **asdict(estimate(group))}
+        for key, group in _groups(repeats, *KEY, "metric")
+    ]
     labels = dict.fromkeys((*KEY[:2], "subgroup", *KEY[2:], "metric"), pl.String)
     return pl.DataFrame(rows, schema=labels | _ESTIMATE)
 
 
-def comparisons(predictions: pl.DataFrame, baseline: str, test_fraction: float) -> pl.DataFrame:
-    """Each model's AUC minus the baseline's, on the same test patients, by paired DeLong."""
-    patient = ["protocol", "variant", "repeat", "subject_id"]
+def comparisons(
+    predictions: pl.DataFrame,
+    baseline: str,
+    test_fraction: float,
+    *,
+    unit: str = "subject_id",
+    metric: Literal["auc", "accuracy"] = "auc",
+) -> pl.DataFrame:
+    """Each model's metric minus the baseline's, paired on the same test rows.
+
+    The column `unit` identifies a row. AUC's variance is DeLong's.
+    """
+    column, gain = ("probability", _auc_gain) if metric == "auc" else ("called", _accuracy_gain)
+    row = ["protocol", "variant", "repeat", unit]
     is_baseline = pl.col("model") == baseline
-    theirs = predictions.filter(is_baseline).select(*patient, reference="probability")
-    paired = predictions.filter(~is_baseline).join(theirs, on=patient, maintain_order="left")
+    theirs = predictions.filter(is_baseline).select(*row, reference=column)
+    paired = predictions.filter(~is_baseline).join(theirs, on=row, maintain_order="left")
     rows = []
     for key, group in _groups(paired, *KEY):
-        gains = []
-        for _, split in _groups(group, "repeat"):
-            columns = (split[name].to_numpy() for name in ("is_case", "probability", "reference"))
-            auc, cov = delong(*columns)
-            gains.append(
-                Measured(auc[0] - auc[1], max(cov.trace() - 2 * cov[0, 1], 0), split.height)
-            )
+        gains = [gain(*split) for split in _splits(group, "is_case", column, "reference")]
         estimate, p = difference(gains, test_fraction)
-        rows.append({**key, "baseline": baseline, "metric": "auc", **asdict(estimate), "p": p})
+        rows.append({**key, "baseline": baseline, "metric": metric, **asdict(estimate), "p": p})
     labels = dict.fromkeys((*KEY, "baseline", "metric"), pl.String)
     return pl.DataFrame(rows, schema=labels | _ESTIMATE | {"p": pl.Float64})
 
 
-def mean_curves(predictions: pl.DataFrame) -> pl.DataFrame:
-    """ROC and precision-recall curves: y's mean over repeats at each x, and its range."""
+def _splits(frame: pl.DataFrame, *columns: str) -> Iterator[list[NDArray[Any]]]:
+    """These columns of each repeat."""
+    arrays = [frame[name].to_numpy() for name in columns]
+    repeats = frame.with_row_index().group_by("repeat", maintain_order=True).agg("index")
+    for rows in repeats["index"].to_list():
+        yield [array[rows] for array in arrays]
+
+
+def _auc_gain(is_case: NDArray[Any], ours: NDArray[Any], theirs: NDArray[Any]) -> Measured:
+    auc, cov = delong(is_case, ours, theirs)
+    return Measured(auc[0] - auc[1], max(cov.trace() - 2 * cov[0, 1], 0), len(is_case))
+
+
+def _accuracy_gain(is_case: NDArray[Any], ours: NDArray[Any], theirs: NDArray[Any]) -> Measured:
+    gains = (ours == is_case).astype(float) - (theirs == is_case)
+    return Measured(gains.mean(), gains.var(ddof=1) / len(gains), len(gains))
+
+
+def mean_curves(predictions: pl.DataFrame, band: tuple[float, float] = (0, 1)) -> pl.DataFrame:
+    """ROC and precision-recall curves: y's mean over repeats at each x, and two quantiles."""
     frames = []
     for key, group in _groups(predictions, *KEY):
-        each = [
-            curves(split["is_case"].to_numpy(), split["probability"].to_numpy(), _GRID)
-            for _, split in _groups(group, "repeat")
-        ]
+        splits = _splits(group, "is_case", "probability")
+        each = [curves(is_case, probability, _GRID) for is_case, probability in splits]
         for curve in each[0]:
             y = np.array([of_split[curve] for of_split in each])
-            values = {"x": _GRID, "y": y.mean(axis=0), "low": y.min(axis=0), "high": y.max(axis=0)}
+            low, high = np.quantile(y, band, axis=0)
+            values = {"x": _GRID, "y": y.mean(axis=0), "low": low, "high": high}
             frames.append(pl.DataFrame({**key, "curve": curve, **values}))
     return pl.concat(frames)
