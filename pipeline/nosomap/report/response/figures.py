@@ -1,0 +1,153 @@
+"""The figures of a response study, as SVG."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from nosomap.report.figures import CASE, CONTROL, GREY, LINES, Floats, as_svg, new_axes, short
+
+Record = Mapping[str, Any]
+
+INK, AMBER, PALE = LINES[0], LINES[1], "#c4c8cf"
+_MOST_NODES = 16
+
+
+def aucs(by_protocol: Mapping[str, Mapping[str, Record]]) -> str:
+    """Each model's mean and spread, with the protocols side by side."""
+    models = list(by_protocol["holdout"])
+    axes = new_axes(5.2, 2.9, left=1.35, xlabel="AUC", xlim=(-0.01, 1.01))
+    axes.axvline(0.5, linestyle=":", color=GREY, linewidth=1)
+    both = len(by_protocol) > 1
+    styles = (("Holdout", INK, -0.14 * both), ("As published (optimistic)", AMBER, 0.14))
+    for rows, (name, colour, shift) in zip(by_protocol.values(), styles, strict=False):
+        places = np.arange(len(models)) + shift
+        value, low, high = ([row[key] for row in rows.values()] for key in ("value", "low", "high"))
+        axes.hlines(places, low, high, color=colour, linewidth=3, alpha=0.3)
+        axes.plot(value, places, "o", color=colour, markersize=4.5, label=name, clip_on=False)
+    axes.set_yticks(range(len(models)), models)
+    axes.set_ylim(len(models) - 0.5, -1.3 if both else -0.6)
+    if both:
+        axes.legend(loc="upper left", ncols=2, borderpad=0, frameon=True, edgecolor="none")
+    return as_svg(axes)
+
+
+def permutations(observed: float, permuted: Floats) -> str:
+    axes = new_axes(5.2, 2.9, xlabel="Mean AUC", ylabel="Permutations", xlim=(0, 1.01))
+    axes.hist(permuted, np.linspace(0, 1, 41).tolist(), color=PALE, label="Shuffled labels")
+    axes.axvline(observed, color=CASE, label="Real labels")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(loc="upper left")
+    return as_svg(axes)
+
+
+def sample_ranges(samples: Mapping[str, Floats], classes: Sequence[str]) -> str:
+    axes = new_axes(3.5, 3.0, xlabel="Samples", ylabel="Value", xticks=[])
+    places, width = np.arange(len(samples["median"])), min(4, 130 / len(samples["median"]))
+    for is_case, (name, colour) in enumerate(zip(classes, (CONTROL, CASE), strict=True)):
+        own = samples["is_case"] == is_case
+        for low, high, alpha in (("p05", "p95", 0.25), ("p25", "p75", 0.7)):
+            ends = samples[low][own], samples[high][own]
+            lines = axes.vlines(places[own], *ends, color=colour, alpha=alpha, linewidth=width)
+        lines.set_label(short(name, 16))
+    axes.plot(places, samples["median"], ".", color=INK, markersize=2)
+    axes.set_ymargin(0.14)
+    axes.legend(loc="upper center", ncols=2, borderpad=0, borderaxespad=0, handlelength=1)
+    return as_svg(axes)
+
+
+def dispersion(mean: Floats, sd: Floats) -> str:
+    axes = new_axes(3.5, 3.0, xlabel="A feature's mean", ylabel="Its standard deviation")
+    counts, x, y = np.histogram2d(mean, sd, bins=60)
+    shades = LogNorm(0.2, max(counts.max(), 1))
+    edges = x[0], x[-1], y[0], y[-1]
+    axes.imshow(counts.T, "Greys", shades, aspect="auto", origin="lower", extent=edges)
+    return as_svg(axes)
+
+
+def p_values(by_test: Mapping[str, Floats]) -> str:
+    axes = new_axes(3.5, 3.0, left=0.65, xlabel="p", ylabel="Share of features", xlim=(0, 1))
+    axes.axhline(0.05, linestyle=":", color=GREY, linewidth=1)
+    for (name, p), colour in zip(by_test.items(), LINES, strict=False):
+        counts, edges = np.histogram(p, 20, (0, 1))
+        axes.stairs(counts / max(len(p), 1), edges, color=colour, label=name, baseline=None)
+    axes.set_ylim(0, max(axes.get_ylim()[1], 0.1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.legend(loc="upper right")
+    return as_svg(axes)
+
+
+def vip(scores: Floats, selected: Floats) -> str:
+    axes = new_axes(5.2, 3.6, left=0.65, xlabel="VIP", ylabel="Features")
+    parts = [scores[selected == 1], scores[selected == 0]]
+    labels = ["Selected", "Left out"]
+    axes.hist(parts, 50, stacked=True, histtype="stepfilled", color=[INK, PALE], label=labels)
+    axes.legend(loc="upper right")
+    return as_svg(axes)
+
+
+def stability(frequency: Floats) -> str:
+    """`frequency` is in descending order."""
+    axes = new_axes(5.2, 3.6, left=0.65, xlabel="Features, by rank", ylabel="Selected in")
+    axes.plot(np.arange(1, len(frequency) + 1), frequency, color=INK, drawstyle="steps-post")
+    axes.set(xscale="log", ylim=(0, 1.02), xlim=(1, max(len(frequency), 10)))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_minor_formatter("")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return as_svg(axes)
+
+
+def heat_map(samples: Sequence[Record], genes: Sequence[str]) -> str:
+    """Features x samples, with the bicluster's own samples first and a strip for the class."""
+    values = np.array([sample["profile"] for sample in samples]).T
+    members = sum(sample["member"] for sample in samples)
+    axes = new_axes(5.2, 3.7, left=1.05, right=0.6)
+    image = axes.imshow(values, "PuOr_r", vmin=-3, vmax=3, aspect="auto", interpolation="none")
+    axes.set_yticks(range(len(values)), [short(gene, 18) for gene in genes], fontsize=6)
+    axes.axvline(members - 0.5, color=INK, linewidth=1)
+    strip = axes.inset_axes((0, -0.055, 1, 0.04), sharex=axes, yticks=[0], yticklabels=["Class"])
+    classes = [[float(sample["is_case"]) for sample in samples]]
+    colours = ListedColormap([CONTROL, CASE])
+    strip.imshow(classes, colours, vmin=0, vmax=1, aspect="auto", interpolation="none")
+    strip.set_xticks([(members - 1) / 2, (members + len(samples) - 1) / 2], ["Members", "Others"])
+    axes.tick_params(labelbottom=False)
+    for each in (axes, strip):
+        each.tick_params(length=0)
+        each.spines[:].set_visible(False)
+    bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.02, 0.25, 0.025, 0.5)), label="SD")
+    bar.outline.set_visible(False)
+    return as_svg(axes)
+
+
+def network(label: str, edges: Sequence[Record]) -> str:
+    """The class in the middle of the nodes of the strongest edges, which come first."""
+    ends = (edge[end] for edge in edges for end in ("parent", "child"))
+    others = sorted([node for node in dict.fromkeys(ends) if node != label][:_MOST_NODES])
+    # Seen from the middle, no two of an odd number of places are in line.
+    angles = np.pi / 2 - 2 * np.pi * np.arange(len(others)) / (max(len(others), 2) | 1)
+    places = {label: (0.0, 0.0)} | {
+        node: (np.cos(angle), np.sin(angle)) for node, angle in zip(others, angles, strict=True)
+    }
+    axes = new_axes(5.2, 4.4, left=0.1, right=0.1, xlim=(-1.35, 1.35), ylim=(-1.1, 1.15))
+    axes.set_axis_off()
+    boxes = {}
+    for node, place in places.items():
+        colour = CASE if node == label else GREY
+        box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": colour}
+        text = axes.text(*place, short(node, 18), ha="center", va="center", bbox=box, zorder=3)
+        boxes[node] = text.get_bbox_patch()
+    for edge in edges:
+        if not {edge["parent"], edge["child"]} <= places.keys():
+            continue
+        start, end = places[edge["parent"]], places[edge["child"]]
+        colour = INK if edge["averaged"] else PALE
+        style = {"arrowstyle": "-|>", "color": colour, "lw": 0.6 + 1.8 * edge["strength"]}
+        patches = {"patchA": boxes[edge["parent"]], "patchB": boxes[edge["child"]]}
+        axes.annotate("", end, start, arrowprops=style | patches, zorder=4, annotation_clip=False)
+        x, y = 0.45 * np.array(start) + 0.55 * np.array(end)
+        backing = {"fc": "white", "ec": "none", "pad": 1}
+        look = {"color": INK if edge["averaged"] else GREY, "bbox": backing, "zorder": 5}
+        axes.text(x, y, f"{edge['strength']:.0%}", ha="center", va="center", size=7.5, **look)
+    return as_svg(axes)

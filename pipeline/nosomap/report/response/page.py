@@ -1,0 +1,128 @@
+"""The page, and the figures on it."""
+
+import base64
+import json
+from typing import Any
+
+import numpy as np
+
+from nosomap.report import figures as shared
+from nosomap.report.page import fill, reading
+from nosomap.report.response import figures, gene_tables
+from nosomap.report.response.answer import answer
+from nosomap.report.response.model_tables import (
+    MODELS,
+    Record,
+    comparison_table,
+    estimates,
+    metric_table,
+    model_order,
+    protocols,
+)
+from nosomap.storage.session import Session, literal
+from nosomap.storage.store import Schema
+
+DRAWN_FROM = 0.2
+_HOLDOUT = "protocol = 'holdout'"
+
+
+def render(run: Schema) -> str:
+    details = run.details
+    with reading(run) as db, shared.styled():
+        return fill(
+            "response.html",
+            run=run,
+            job=details["job"],
+            answer=answer(db, details),
+            protocols=[_protocol(db, details, name) for name in protocols(details)],
+            comparisons=comparison_table(db, details),
+            figures=_model_figures(db, details) | _data_figures(db, details),
+            checks=db.records("""
+                SELECT count(*) AS features, avg((normality_p < 0.05)::INT) AS not_normal,
+                    avg((equal_spread_p < 0.05)::INT) AS unequal FROM feature_checks""")[0],
+            by_vip=gene_tables.top_genes(db, "vip"),
+            by_frequency=gene_tables.top_genes(db, "frequency"),
+            steady=db.value("SELECT count(*) FROM genes WHERE frequency >= 0.8"),
+            heat_maps=_heat_maps(db),
+            drawn_from=DRAWN_FROM,
+            resolved=json.dumps(details["job"], indent=1, ensure_ascii=False),
+        )
+
+
+def _columns(db: Session, sql: str) -> dict[str, shared.Floats]:
+    found = db.connection.sql(sql).fetchnumpy()
+    return {name: np.asarray(values, dtype=float) for name, values in found.items()}
+
+
+def _protocol(db: Session, details: Record, name: str) -> dict[str, Any]:
+    """What the page shows once per protocol."""
+    own = f"protocol = {literal(name)}"
+    curve = f"SELECT x, y, low, high FROM curves WHERE {own} AND curve = 'roc' AND model = "
+    curves = {
+        MODELS[model]: _columns(db, f"{curve}{literal(model)} ORDER BY x")
+        for at, model in enumerate(model_order(details))
+        if model != "majority" or not at
+    }
+    edges = db.records(
+        f"FROM edges WHERE {own} AND strength >= {DRAWN_FROM} ORDER BY strength DESC, parent, child"
+    )
+    bif = db.value(f"SELECT bif FROM network WHERE {own}")
+    return {
+        "published": name == "as_published",
+        "selected": db.value(f"SELECT count(*) FROM genes WHERE {own} AND selected"),
+        "metrics": metric_table(db, details, name),
+        "biclusters": gene_tables.biclusters(db, name, details["classes"][1]),
+        "enriched": gene_tables.enriched(db, name),
+        "edges": gene_tables.edges(db, name),
+        "network": figures.network(details["label"], edges) if edges else None,
+        "bif": base64.b64encode(bif.encode()).decode(),
+        "roc": shared.curves(curves, "False-positive rate", "True-positive rate", (0.0, 1.0)),
+    }
+
+
+def _model_figures(db: Session, details: Record) -> dict[str, str]:
+    aucs = {
+        name: {MODELS[model]: found[model, "auc"] for model in model_order(details)}
+        for name in protocols(details)
+        for found in [estimates(db, name)]
+    }
+    drawn = {"aucs": figures.aucs(aucs)}
+    if test := details["permutation_test"]:
+        used = f"SELECT auc FROM permutations WHERE permutation <= {test['permutations']}"
+        values = _columns(db, f"{used} ORDER BY permutation")["auc"]
+        drawn["permutations"] = figures.permutations(values[0], values[1:])
+    return drawn
+
+
+def _data_figures(db: Session, details: Record) -> dict[str, str]:
+    samples = "SELECT is_case, p05, p25, median, p75, p95 FROM sample_checks"
+    tests = {
+        name: _columns(db, f"SELECT {p} AS p FROM feature_checks WHERE {p} IS NOT NULL")["p"]
+        for name, p in (("Normal", "normality_p"), ("Equal spread", "equal_spread_p"))
+    }
+    genes = _columns(
+        db, f"SELECT vip, selected, frequency FROM genes WHERE {_HOLDOUT} ORDER BY frequency DESC"
+    )
+    return {
+        "samples": figures.sample_ranges(
+            _columns(db, f"{samples} ORDER BY is_case, sample_id"), details["classes"]
+        ),
+        "dispersion": figures.dispersion(**_columns(db, "SELECT mean, sd FROM feature_checks")),
+        "tests": figures.p_values(tests),
+        "vip": figures.vip(genes["vip"], genes["selected"]),
+        "stability": figures.stability(genes["frequency"]),
+    }
+
+
+def _heat_maps(db: Session) -> list[tuple[int, str]]:
+    drawn = []
+    for (number,) in db.rows(f"SELECT bicluster FROM biclusters WHERE {_HOLDOUT} ORDER BY 1"):
+        own = f"{_HOLDOUT} AND bicluster = {number}"
+        samples = db.records(
+            f"FROM bicluster_samples WHERE {own} ORDER BY member DESC, is_case DESC, sample_id"
+        )
+        genes = db.rows(f"""
+            SELECT coalesce(nullif(gene_symbol, ''), feature_id) FROM bicluster_features
+            WHERE {own} ORDER BY rank LIMIT {len(samples[0]["profile"])}""")
+        drawn.append((number, figures.heat_map(samples, [gene for (gene,) in genes])))
+    return drawn
