@@ -6,20 +6,30 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nosomap.api.workspace import Run, Workspace
     from nosomap.errors import NosomapError
+    from nosomap.methods.bayes_net import BayesNetClassifier
     from nosomap.methods.diagnosis_classifier import DiagnosisClassifier
+    from nosomap.methods.discretise import Discretiser
     from nosomap.methods.embedding import CodeEmbedder
     from nosomap.methods.kde import KernelDensity
+    from nosomap.methods.plaid import PlaidBiclustering
+    from nosomap.methods.response_model import ResponseModel
+    from nosomap.methods.vip import VIPSelector
     from nosomap.sources.simulate_expression import simulate_expression
     from nosomap.sources.simulate_mimic import simulate_mimic
     from nosomap.sources.simulate_snp import simulate_snp
 
 __version__ = "0.1.0"
 __all__ = [
+    "BayesNetClassifier",
     "CodeEmbedder",
     "DiagnosisClassifier",
+    "Discretiser",
     "KernelDensity",
     "NosomapError",
+    "PlaidBiclustering",
+    "ResponseModel",
     "Run",
+    "VIPSelector",
     "Workspace",
     "simulate_expression",
     "simulate_mimic",
@@ -28,11 +38,16 @@ __all__ = [
 
 # Imported on first use, so that the command line starts without the numerical libraries.
 _MODULES = {
+    "BayesNetClassifier": "methods.bayes_net",
     "CodeEmbedder": "methods.embedding",
     "DiagnosisClassifier": "methods.diagnosis_classifier",
+    "Discretiser": "methods.discretise",
     "KernelDensity": "methods.kde",
     "NosomapError": "errors",
+    "PlaidBiclustering": "methods.plaid",
+    "ResponseModel": "methods.response_model",
     "Run": "api.workspace",
+    "VIPSelector": "methods.vip",
     "Workspace": "api.workspace",
     "simulate_expression": "sources.simulate_expression",
     "simulate_mimic": "sources.simulate_mimic",
