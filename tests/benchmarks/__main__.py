@@ -10,13 +10,14 @@ from pathlib import Path
 import clinical
 import density
 import omics_loading
+import response
 from timing import HEADER
 
 from nosomap.cli.text_table import text_table
 
 BENCHMARKS = {
     f"{module.__name__}.{benchmark.__name__}": benchmark
-    for module in (density, clinical, omics_loading)
+    for module in (density, clinical, omics_loading, response)
     for benchmark in module.BENCHMARKS
 }
 

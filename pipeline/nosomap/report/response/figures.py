@@ -30,7 +30,9 @@ def aucs(by_protocol: Mapping[str, Mapping[str, Record]]) -> str:
     axes.set_yticks(range(len(models)), models)
     axes.set_ylim(len(models) - 0.5, -1.3 if both else -0.6)
     if both:
-        axes.legend(loc="upper left", ncols=2, borderpad=0, frameon=True, edgecolor="none")
+        axes.legend(
+            loc="upper left", ncols=2, borderpad=0, frameon=True, framealpha=1, edgecolor="none"
+        )
     return as_svg(axes)
 
 
@@ -130,7 +132,9 @@ def network(label: str, edges: Sequence[Record]) -> str:
     places = {label: (0.0, 0.0)} | {
         node: (np.cos(angle), np.sin(angle)) for node, angle in zip(others, angles, strict=True)
     }
-    axes = new_axes(5.2, 4.4, left=0.1, right=0.1, xlim=(-1.35, 1.35), ylim=(-1.1, 1.15))
+    bottom = min(y for _, y in places.values()) - 0.1
+    limits = {"xlim": (-1.35, 1.35), "ylim": (bottom, 1.1)}
+    axes = new_axes(5.2, 0.6 + 1.7 * (1.1 - bottom), 0.1, 0.1, **limits)
     axes.set_axis_off()
     boxes = {}
     for node, place in places.items():

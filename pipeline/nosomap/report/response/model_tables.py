@@ -58,10 +58,10 @@ def p_value(p: float) -> str:
     return f"{p:.2g}" if p >= 0.001 else "<0.001"
 
 
-def _mean(row: Record | None) -> str:
+def _mean(row: Record | None, digits: int = 2) -> str:
     if row is None or row["value"] is None:
         return ""
-    return f"{row['value']:.3f}" + ("" if row["sd"] is None else f" ± {row['sd']:.2f}")
+    return f"{row['value']:.{digits}f}" + ("" if row["sd"] is None else f" ± {row['sd']:.2f}")
 
 
 def metric_table(db: Session, details: Record, protocol: str) -> Table:
@@ -88,7 +88,7 @@ def short_table(db: Session, details: Record) -> Table:
         header.append("AUC as published (optimistic)")
     found = {protocol: estimates(db, protocol) for protocol in protocols(details)}
     rows = [
-        [model, *(_mean(found[protocol][model, metric]) for protocol, metric in shown)]
+        [model, *(_mean(found[protocol][model, metric], 3) for protocol, metric in shown)]
         for model in model_order(details)
     ]
     return Table(header, rows)

@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from nosomap.evaluation.metrics import values_only
-from nosomap.methods.classifier_panel import Features, Panel
+from nosomap.methods.classifier_panel import Features, Panel, rows_of
+from nosomap.methods.covariates import Columns
 from nosomap.methods.response_model import ResponseModel
 from nosomap.studies.omics.values import Matrix
 from nosomap.studies.response.design import Design
 from nosomap.studies.response.recipe import Recipe
-from nosomap.studies.response.splitting import Split, checked_already, refit
+from nosomap.studies.response.splitting import Split, by_sample, checked_already, refit
 
 THRESHOLD = 0.5
-SAME_NODE = 0.5
+SAME_LOADINGS, SAME_VALUES = 0.25, 0.7
 _FEATURES = {"table": "representatives"}
 _TEXT = pl.String
 _MODEL = {"features": _TEXT, "model": _TEXT}
@@ -56,12 +57,12 @@ def run_replicates(
 
     Under `holdout` they only lend their names to a replicate's nodes, once it has been fitted.
     """
-    X, splits = matrix.whole(), [Split.of(design, recipe.job, repeat) for repeat in repeats]
+    X, splits = by_sample(matrix), [Split.of(design, recipe.job, repeat) for repeat in repeats]
     selected = np.zeros(X.shape[1], np.int64)
     rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
     with checked_already():
         if recipe.protocol == "holdout":
-            outcomes = _refitted(X, design, recipe, splits, loadings, selected)
+            outcomes = _refitted(X, design, recipe, splits, loadings, scores, selected)
         else:
             outcomes = _as_published(X, design, recipe, splits, scores)
         for repeat, split, outcome in zip(repeats, splits, outcomes, strict=True):
@@ -84,22 +85,22 @@ def _refitted(
     recipe: Recipe,
     splits: list[Split],
     loadings: Path,
+    scores: Path,
     selected: NDArray[np.int64],
 ) -> Iterator[_Outcome]:
-    whole = pl.read_parquet(loadings, glob=False)
-    reference = {name: whole[name].to_numpy() for name in whole.columns}
+    whole_loadings, whole_scores = _arrays(loadings), _arrays(scores)
     for split in splits:
         model, test = refit(X, design, recipe, recipe.models, split)
         selected[model.selected_] += 1
-        yield _Outcome(model.panel_, test, len(model.plaid_.rows_), _matched(model, reference))
+        same_as = _matched(model, test, whole_loadings, rows_of(whole_scores, split.test))
+        yield _Outcome(model.panel_, test, len(model.plaid_.rows_), same_as)
 
 
 def _as_published(
     X: NDArray[Any], design: Design, recipe: Recipe, splits: list[Split], scores: Path
 ) -> Iterator[_Outcome]:
     """Only the classifiers are refitted: the representatives have seen every label."""
-    whole = pl.read_parquet(scores, glob=False)
-    representatives = {name: whole[name].to_numpy() for name in whole.columns}
+    representatives = _arrays(scores)
     everyone = Features(recipe.preparation().fit_transform(X), representatives, design.covariates)
     for split in splits:
         train, is_case = everyone.take(split.train), design.is_case[split.train]
@@ -109,13 +110,24 @@ def _as_published(
         yield _Outcome(panel, everyone.take(split.test), None, {n: n for n in representatives})
 
 
-def _matched(model: ResponseModel, reference: dict[str, NDArray[Any]]) -> dict[str, str]:
-    """Pair representatives one to one, by the cosine of their loadings over all features."""
-    names = [name for name in reference if name != "row"]
-    _, ours, theirs = np.intersect1d(model.selected_, reference["row"], return_indices=True)
-    loadings = np.column_stack([reference[name][theirs] for name in names])
-    cosines = np.abs(model.plaid_.components_[:, ours] @ loadings)
-    cosines[cosines < SAME_NODE] = 0
+def _arrays(file: Path) -> Columns:
+    return {column.name: column.to_numpy() for column in pl.read_parquet(file, glob=False)}
+
+
+def _matched(
+    model: ResponseModel, test: Features, loadings: Columns, scores: Columns
+) -> dict[str, str]:
+    """Pair representatives one to one, if they share genes and agree on the test samples.
+
+    On the training samples, any two that were selected for the label would agree.
+    """
+    names, count = list(scores), len(model.names_)
+    _, ours, theirs = np.intersect1d(model.selected_, loadings["row"], return_indices=True)
+    shared = np.column_stack([loadings[name][theirs] for name in names])
+    cosines = np.abs(model.plaid_.components_[:, ours] @ shared)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        r = np.corrcoef([*test.representatives.values(), *scores.values()])
+    cosines *= (cosines >= SAME_LOADINGS) & (np.abs(np.asarray(r)[:count, count:]) >= SAME_VALUES)
     pairs = zip(*linear_sum_assignment(cosines, maximize=True), strict=True)
     return {model.names_[a]: names[b] for a, b in pairs if cosines[a, b]}
 

@@ -13,7 +13,7 @@ from nosomap.runs.runner import Runner
 from nosomap.studies.omics.values import Matrix
 from nosomap.studies.response.design import Design
 from nosomap.studies.response.recipe import Recipe
-from nosomap.studies.response.splitting import Split, checked_already, refit
+from nosomap.studies.response.splitting import Split, by_sample, checked_already, refit
 
 _FITS_PER_TASK = 40
 _FIRST_ROUND = 24
@@ -52,7 +52,7 @@ def _round_ends(rule: StoppingRule) -> Iterator[int]:
 def run_permutations(
     out: Path, matrix: Matrix, design: Design, recipe: Recipe, numbers: range
 ) -> None:
-    X = matrix.whole()
+    X = by_sample(matrix)
     aucs = [mean_auc(X, design, recipe, number) for number in numbers]
     pl.DataFrame({"permutation": numbers, "auc": aucs}).write_parquet(out / "permutations.parquet")
 

@@ -12,6 +12,7 @@ from nosomap.evaluation.bootstrap import copies
 from nosomap.evaluation.splits import stratified_holdout
 from nosomap.methods.classifier_panel import Features, rows_of
 from nosomap.methods.response_model import ResponseModel
+from nosomap.studies.omics.values import Matrix
 from nosomap.studies.response.design import Design
 from nosomap.studies.response.job import ResponseJob
 from nosomap.studies.response.recipe import Recipe
@@ -36,6 +37,11 @@ class Split:
             weights[~is_test] = copies(is_case[~is_test], groups[~is_test], rng)
         train = np.flatnonzero(weights)
         return cls(np.flatnonzero(is_test), train, weights[train], int(rng.integers(2**31)))
+
+
+def by_sample(matrix: Matrix) -> NDArray[Any]:
+    """Samples x features, laid out so that taking a replicate's rows is a plain copy."""
+    return np.ascontiguousarray(matrix.whole())
 
 
 def checked_already() -> AbstractContextManager[Any]:

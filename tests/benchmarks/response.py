@@ -1,0 +1,175 @@
+"""The response study: its reference values, its honesty on noise, its accuracy and its speed."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from plain_response import plain_replicate
+from threadpoolctl import threadpool_limits
+from timing import SHARED, Result, fastest, nosomap
+
+from nosomap import PlaidBiclustering, VIPSelector, Workspace, simulate_expression
+from nosomap.evaluation.metrics import values_only
+from nosomap.storage.matrix import blocks_of
+from nosomap.studies.job_file import read_job
+from nosomap.studies.omics.samples import choose_samples
+from nosomap.studies.response.design import design_of
+from nosomap.studies.response.recipe import Recipe
+from nosomap.studies.response.splitting import Split, checked_already, refit
+
+sys.path.append(str(Path(__file__).parents[1]))
+import expression
+import networks
+import planted
+
+JOBS = Path(__file__).parents[2] / "jobs"
+NOISE_SETS, TIMED_REPLICATES = 50, 30
+# None of these seeds was used in choosing the defaults.
+SEED = 7_000
+
+
+def _once(call):
+    return fastest(call, rounds=1)[0]
+
+
+def _listed(aucs):
+    return ", ".join(f"{model} {value:.3f}" for model, value in aucs.items())
+
+
+def references(scratch):
+    folder = SHARED / "omics/gse71443"
+    X = pl.read_csv(folder / "matrix.csv.gz")[:, 1:].to_numpy().T
+    y = (pl.read_csv(folder / "labels.csv")["label"] != "control").to_numpy()
+    theirs = pl.read_csv(SHARED / "reference/vip_ropls.csv")
+    for count in (2, 3):
+        seconds, selector = _once(lambda count=count: VIPSelector(count).fit(X, y))
+        error = np.abs(selector.scores_ - theirs[f"vip_{count}comp"].to_numpy()).max()
+        yield Result(f"VIP, {count} components", seconds, note=f"error {error:.0e} against ropls")
+    for name in networks.NETWORKS:
+        given = networks.reference(SHARED, name)
+        seconds, scores = _once(lambda given=given: networks.score_error(*given))
+        note = f"errors against bnlearn: {scores:.0e} and {networks.posterior_error(*given):.0e}"
+        yield Result(f"Network scores and posteriors, {name}", seconds, note=note)
+
+
+def plaid(scratch):
+    def fit(X):
+        return PlaidBiclustering(random_state=SEED).fit(X)
+
+    new = [planted.planted(SEED + at, planted.STRENGTHS[at % 5]) for at in range(100)]
+    for name, cases in (("reference", list(planted.reference_matrices(SHARED))), ("new", new)):
+        seconds, found = _once(lambda c=cases: [planted.consensus(fit(X), t) for X, t in c])
+        note = f"mean consensus {np.mean(found):.3f}, least {min(found):.3f}"
+        yield Result(f"Plaid, {len(cases)} {name} planted matrices", seconds, note=note)
+    noise = [expression.noise(SEED + at, 500) for at in range(100)]
+    seconds, count = _once(lambda: sum(len(fit(X).rows_) > 0 for X in noise))
+    yield Result("Plaid, 100 noise matrices", seconds, note=f"a layer in {count}")
+
+
+def noise(scratch):
+    workspace = Workspace(scratch / "noise")
+    settings = {
+        "evaluation.repeats": 20,
+        "evaluation.permutations": 99,
+        "evaluation.permutation_repeats": 5,
+    }
+
+    def one(seed):
+        expression.load(workspace, "noise", expression.noise(seed, 2_000))
+        run = expression.study(workspace, "noise", settings | {"seed": seed}, workers=None)
+        return expression.aucs(run) | {"p": run.schema.details["permutation_test"]["p"]}
+
+    seconds, found = _once(lambda: pl.DataFrame([one(SEED + at) for at in range(NOISE_SETS)]))
+    means = _listed(found.drop("p").mean().row(0, named=True))
+    note = f"{(found['p'] <= 0.05).sum()} declared learned; mean AUC {means}"
+    yield Result(f"{NOISE_SETS} noise datasets, 60 x 2,000", seconds, note=note)
+
+
+def real_data(scratch):
+    workspace = Workspace(scratch / "real")
+    splits = {"evaluation.repeats": 100, "evaluation.resampling": "split", "seed": SEED}
+    splits["evaluation.permutations"] = 0
+    for name, own in (
+        ("alon_colon", {"group": "patient"}),
+        ("golub_leukemia", {}),
+        ("gse71443", {"positive": "control"}),
+    ):
+        expression.load_real(workspace, SHARED, name)
+        seconds, run = _once(
+            lambda name=name, own=own: expression.study(workspace, name, splits | own, workers=None)
+        )
+        yield Result(f"{name}, 100 splits", seconds, note=f"AUC {_listed(expression.aucs(run))}")
+
+    geo, go = SHARED / "geo", SHARED / "go"
+    workspace.load(geo / "GDS507.soft.gz", "gds507", platform=geo / "GPL97.annot.gz")
+    settings = splits | {
+        "label": "disease_state",
+        "group": "individual",
+        "enrichment.ontology": str(go / "go_2013-07-13.obo.gz"),
+        "enrichment.annotations": str(go / "human_gene_go_2022.tsv.gz"),
+    }
+    seconds, run = _once(lambda: expression.study(workspace, "gds507", settings, workers=None))
+    enriched = run.table("enrichment").filter(pl.col("q") < 0.05)
+    note = f"AUC {_listed(expression.aucs(run))}; {enriched.height} enriched terms"
+    yield Result("GDS507 with GPL97 and GO, 100 splits", seconds, note=note)
+
+
+def _simulated(scratch):
+    workspace = Workspace(scratch / "simulated")
+    if "expression" not in workspace.store.names():
+        series = simulate_expression(scratch / "series", seed=SEED)
+        workspace.load(series, "expression", platform=next(series.parent.glob("GPL*")))
+    return workspace
+
+
+def replicate(scratch):
+    dataset = _simulated(scratch).store.get("expression", "dataset")
+    job = read_job(JOBS / "response.toml", {"covariates": []})
+    samples = choose_samples(dataset, job)
+    design = design_of(samples, job)
+    X = np.hstack([block.read(samples.positions).T for block in blocks_of(dataset)]).copy("C")
+    recipe, y = Recipe(job, design.label), design.is_case
+    splits = [Split.of(design, job, repeat) for repeat in range(TIMED_REPLICATES)]
+
+    def ours(split):
+        with checked_already():
+            model, test = refit(X, design, recipe, recipe.models, split)
+            found = model.panel_.probabilities(test)
+        return {name: values_only(y[split.test], p, 0.5)["auc"] for name, p in found.items()}
+
+    def over_splits(one):
+        one(splits[0])  # imports
+        return lambda: pl.DataFrame([one(split) for split in splits]).mean().row(0, named=True)
+
+    with threadpool_limits(1):
+        (seconds, aucs), *peers = fastest(
+            over_splits(ours),
+            over_splits(lambda split: plain_replicate(X, y, split, on_genes=False)),
+            over_splits(lambda split: plain_replicate(X, y, split, on_genes=True)),
+            rounds=2,
+        )
+    for inputs, (theirs, their_aucs) in zip(("10 PCs", "1,000 genes"), peers, strict=True):
+        yield Result(
+            f"One default replicate, simulated {X.shape[1]:,} x {len(X)}, one thread",
+            seconds / len(splits),
+            f"scikit-learn and pgmpy, no plaid, comparators on {inputs}",
+            theirs / len(splits),
+            note=f"AUC {_listed({m: aucs[m] for m in their_aucs})}; peer {_listed(their_aucs)}",
+        )
+
+
+def whole_study(scratch):
+    workspace = _simulated(scratch)
+    for name in ("response", "response_paper"):
+        arguments = "run", JOBS / f"{name}.toml", "--set", "data=expression"
+        seconds, megabytes = _once(lambda a=arguments: nosomap(workspace.store.root, *a))
+        run = workspace.result(name)
+        note = "; ".join(
+            f"{protocol} AUC {_listed(expression.aucs(run, protocol))}"
+            for protocol in run.metrics["protocol"].unique(maintain_order=True)
+        )
+        yield Result(f"{name}.toml, simulated series", seconds, megabytes=megabytes, note=note)
+
+
+BENCHMARKS = [references, plaid, noise, real_data, replicate, whole_study]
