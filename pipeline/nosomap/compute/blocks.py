@@ -1,6 +1,6 @@
 """Maps a kernel over blocks of rows: on threads in memory, or lazily over Dask chunks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache, partial
@@ -37,12 +37,16 @@ def row_blocks(rows: Array, size: int) -> list[Array]:
 
 def map_rows(kernel: Callable[[Array], Array], rows: Array, block_size: int) -> Array:
     """Concatenate `kernel(block)` over blocks whose edges do not depend on the threads."""
-    blocks, concat = row_blocks(rows, block_size), array_namespace(rows).concat
-    if _inside_task.get() or len(blocks) == 1 or not is_numpy_array(rows):
-        return concat([kernel(block) for block in blocks])
+    results = map_threads(kernel, row_blocks(rows, block_size), on_cpu=is_numpy_array(rows))
+    return array_namespace(rows).concat(results)
+
+
+def map_threads(kernel: Callable[[Any], Any], blocks: Sequence[Any], *, on_cpu: bool) -> list[Any]:
+    if _inside_task.get() or len(blocks) == 1 or not on_cpu:
+        return [kernel(block) for block in blocks]
     # Whole blocks per thread also spread the element-wise work, which BLAS's own threads do not.
     with _pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(thread_budget()) as pool:
-        return concat(list(pool.map(kernel, blocks)))
+        return list(pool.map(kernel, blocks))
 
 
 def map_chunk_pairs(

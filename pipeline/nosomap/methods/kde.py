@@ -6,12 +6,13 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from array_api_compat import is_array_api_obj, is_dask_array, is_numpy_array
+from array_api_compat import is_dask_array, is_numpy_array
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from nosomap.compute.blocks import Array, map_chunk_pairs
 from nosomap.errors import NosomapError, suggest
+from nosomap.methods.array_input import validated
 from nosomap.methods.kernel_sums import FALLS, log_kernel_sums
 
 
@@ -30,7 +31,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
     def fit(self, X: Array, y: Any = None, sample_weight: Array | None = None) -> Self:
         if self.kernel not in FALLS:
             raise NosomapError(f"'{self.kernel}' is no kernel. {suggest(self.kernel, FALLS)}")
-        X = self._validated(X, reset=True)
+        X = validated(self, X, reset=True, dtype=np.float64, order="C")
         self.bandwidth_ = _bandwidth(self.bandwidth, *X.shape)
         weights = _weights(sample_weight, X.shape[0])
         if is_numpy_array(X):
@@ -41,7 +42,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
     def score_samples(self, X: Array) -> Array:
         """The log density at each row of X."""
         check_is_fitted(self)
-        X = self._validated(X, reset=False)
+        X = validated(self, X, reset=False, dtype=np.float64, order="C")
         sums = partial(log_kernel_sums, kernel=self.kernel, bandwidth=self.bandwidth_)
         log_volume = _log_volume(self.kernel, X.shape[1], self.bandwidth_)
         if not (is_dask_array(X) or is_dask_array(self.points_)):
@@ -55,15 +56,6 @@ class KernelDensity(DensityMixin, BaseEstimator):
     def score(self, X: Array, y: Any = None) -> float:
         """The total log likelihood of X."""
         return float(self.score_samples(X).sum())
-
-    def _validated(self, X: Array, *, reset: bool) -> Array:
-        if is_numpy_array(X) or not is_array_api_obj(X):
-            return validate_data(self, X, reset=reset, dtype=np.float64, order="C")
-        if X.ndim != 2:
-            raise NosomapError(f"X has {X.ndim} dimensions. Give samples x features.")
-        if any(math.isnan(size) for size in X.shape):
-            raise NosomapError("X has chunks of unknown size. Call X.compute_chunk_sizes() first.")
-        return validate_data(self, X, reset=reset, skip_check_array=True)
 
 
 def _bandwidth(asked: float | str, samples: int, features: int) -> float:

@@ -1,0 +1,123 @@
+"""Finds the samples whose labels are probably wrong."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from nosomap.errors import NosomapError
+from nosomap.methods.association import Codes
+from nosomap.methods.label_pairs import Verdict, judge_pair
+from nosomap.methods.label_scores import Floats, gram
+from nosomap.methods.preparation import Preparation
+from nosomap.methods.units import Log, Values
+
+MAX_SAMPLES = 10_000
+
+Verdicts = dict[tuple[int, int], Verdict]
+
+
+class LabelAuditor(BaseEstimator):
+    """Suggests a label for each sample, from the other samples. X is samples x features.
+
+    It judges each pair of classes apart, and abstains where they overlap or where shuffled labels
+    fit as well. X is prepared by `Preparation(log=log)`. `covariates` maps a name to one level
+    per sample; a pair is not judged if its groups follow one of them more than the labels.
+
+    Fitted, one per sample: `suggested_labels_`; `confidence_` in that label; and `suspicion_`,
+    the probability that the given label is wrong. `ranking_` lists the samples, most suspect
+    first. `abstentions_` says, by pair of classes, why it was not judged.
+    """
+
+    def __init__(self, *, log: Log = "auto", random_state: Any = None) -> None:
+        self.log = log
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, covariates: Mapping[str, Any] | None = None) -> Self:
+        floats = [np.float64, np.float32]
+        X, y = validate_data(self, X, y, dtype=floats, ensure_all_finite="allow-nan")
+        check_classification_targets(y)
+        self.classes_, given = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise NosomapError(f"y has only one class, '{y[0]}'. An audit needs at least two.")
+        levels = {
+            name: np.unique(np.asarray(values, dtype=str), return_inverse=True)[1]
+            for name, values in (covariates or {}).items()
+        }
+        standardised = Preparation(log=self.log).fit_transform(X).T
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        verdicts = judge(standardised, kernel_of(standardised), given, levels, seed)
+        suggested, self.confidence_, self.suspicion_ = suggest_labels(verdicts, given)
+        self.suggested_labels_ = self.classes_[suggested]
+        self.ranking_ = np.argsort(-self.suspicion_, kind="stable")
+        names = self.classes_.tolist()
+        self.abstentions_ = {
+            (names[a], names[b]): verdict.reason
+            for (a, b), verdict in verdicts.items()
+            if verdict.reason
+        }
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags
+
+
+def kernel_of(standardised: Values) -> Floats:
+    if (samples := standardised.shape[1]) > MAX_SAMPLES:
+        raise NosomapError(
+            f"An audit takes at most {MAX_SAMPLES:,} samples, and there are {samples:,}. "
+            "Audit them in parts."
+        )
+    return gram(standardised)
+
+
+def judge(
+    standardised: Values, kernel: Floats, given: Codes, covariates: Mapping[str, Codes], seed: int
+) -> Verdicts:
+    """A verdict on each pair of classes. `given` numbers the classes from 0."""
+
+    classes = int(given.max()) + 1
+
+    def pair(a: int, b: int, suggested: Codes) -> Verdict:
+        members = np.flatnonzero(np.isin(given, (a, b)) & np.isin(suggested, (a, b)))
+        in_second = given[members] == b
+        return judge_pair(standardised, kernel, members, in_second, classes, covariates, seed)
+
+    verdicts = {(a, b): pair(a, b, given) for a, b in combinations(range(classes), 2)}
+    # Samples of a third class blur a pair, so judge it again without those that were found.
+    suggested = suggest_labels(verdicts, given)[0]
+    for a, b in verdicts:
+        if (np.isin(given, (a, b)) & ~np.isin(suggested, (a, b))).any():
+            again = pair(a, b, suggested)
+            if verdicts[a, b].reason or not again.reason:
+                verdicts[a, b] = again
+    return verdicts
+
+
+def suggest_labels(verdicts: Verdicts, given: Codes) -> tuple[Codes, Floats, Floats]:
+    """Each sample's suggested class, the confidence in it, and P(the given label is wrong)."""
+    classes = max(b for _, b in verdicts) + 1
+    doubt, rivals = np.zeros((len(given), classes)), np.ones((len(given), classes))
+    for (a, b), verdict in verdicts.items():
+        for own, other in ((a, b), (b, a)):
+            doubt[given == own, other] = verdict.doubt(in_second=own == b)[given == own]
+        outside = (given != a) & (given != b)
+        second = expit(np.clip(verdict.log_odds[outside], -30, 30))
+        rivals[outside, a] *= 1 - second
+        rivals[outside, b] *= second
+    suspicion = doubt.max(axis=1)
+    # A sample can be clearly no control, and yet of either disease.
+    shares = (doubt + 1e-300 * (np.arange(classes) != given[:, None])) * np.maximum(rivals, 1e-8)
+    shares /= shares.sum(axis=1, keepdims=True)
+    changed = suspicion > 0.5
+    suggested = np.where(changed, shares.argmax(axis=1), given)
+    return suggested, np.where(changed, suspicion * shares.max(axis=1), 1 - suspicion), suspicion
