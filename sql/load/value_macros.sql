@@ -10,7 +10,12 @@ CASE
 END;
 
 CREATE OR REPLACE MACRO to_number(cell, feature_id, sample_id) AS
-coalesce(try_cast(cell AS DOUBLE), no_value(cell, feature_id, sample_id));
+coalesce(
+    try_cast(cell AS DOUBLE),
+    -- A typeset minus sign, and the unbreakable spaces that group thousands in French.
+    try_cast(translate(cell, chr(8722) || chr(160) || chr(8239), '-') AS DOUBLE),
+    no_value(cell, feature_id, sample_id)
+);
 
 -- A call is its number of B alleles.
 CREATE OR REPLACE MACRO to_call(cell, feature_id, sample_id) AS

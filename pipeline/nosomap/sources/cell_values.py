@@ -136,7 +136,7 @@ def chunks_by_sample(columns: Iterable[tuple[pl.Series, Values]], scratch: Path)
             chunk = np.full((len(lengths), features.height), np.nan)
             for sample, offset in enumerate(np.cumsum([0, *lengths[:-1]])):
                 file.seek(int(offset + start) * chunk.itemsize)
-                file.readinto(chunk[sample, : max(0, lengths[sample] - start)])
+                file.readinto(chunk[sample, : max(0, lengths[sample] - start)].data)
             yield features, chunk.T
     path.unlink()
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -138,9 +138,7 @@ class GeoFile:
         by_platform = defaultdict(list)
         for sample in self._of("sample"):
             by_platform[sample.value("sample_platform_id")].append(sample)
-        present = {sample.name for sample in self._of("sample")}
-        if absent := [name for name in self._values("series_sample_id") if name not in present]:
-            raise self._damaged(f"its series lists samples that it lacks: {some(absent)}")
+        self._check_whole(by_platform)
         tabled = {entity.name for entity in self._of("platform") if entity.table}
         for platform, samples in by_platform.items():
             described = described_samples((each.name, each.attributes) for each in samples)
@@ -161,6 +159,16 @@ class GeoFile:
             assay.stated_features = _count(samples[0].value("sample_data_row_count"))
             assay.annotation = self.annotation(db, platform) if platform in tabled else None
             yield assay
+
+    def _check_whole(self, by_platform: Mapping[str | None, list[Entity]]) -> None:
+        present = {sample.name for sample in self._of("sample")}
+        if absent := [name for name in self._values("series_sample_id") if name not in present]:
+            raise self._damaged(f"its series lists samples that it lacks: {some(absent)}")
+        if len(by_platform) > 1 and None in by_platform:
+            raise self._damaged(f"{by_platform[None][0].name} names no platform")
+        for sample in self._of("sample"):
+            if not sample.table and _count(sample.value("sample_data_row_count")):
+                raise self._damaged(f"{sample.name} lacks its table")
 
     def _no_values(self) -> str:
         series = next(iter(self._values("series_geo_accession")), "")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from nosomap.storage.session import literal
 
-NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,\xa0\u202f]*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _OTHER = {".": ",", ",": "."}
 
 

@@ -16,6 +16,7 @@ from nosomap.sources.text_tables import some
 from nosomap.storage.matrix import rename_features, write_blocks
 
 _NO_CALL_CODES = (-1, -9)
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 _LARGEST = float(np.finfo(np.float32).max)  # Studies read the values in single precision.
 
 
@@ -39,6 +40,11 @@ def write_tables(label: str, assay: Assay, folder: Path, as_genotypes: bool) -> 
     features = _features(assay, census)
     if blocks:
         ids = features["feature_id"]
+        if ids[-1].lower() in _SUMMARIES:
+            raise NosomapError(
+                f"The last feature of {label} is '{ids[-1]}', which looks like a spreadsheet's "
+                "summary. Delete it, or rename it if it was measured."
+            )
         features = features.with_columns(_distinct(ids, notes))
         if not features["feature_id"].equals(ids):
             rename_features(blocks, features["feature_id"])

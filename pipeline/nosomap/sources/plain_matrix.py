@@ -153,7 +153,9 @@ def _samples_in_rows(db: Session, table: TextTable, scratch: Path) -> Assay:
 
     def columns() -> Iterator[tuple[pl.Series, Values]]:
         for row in table.rows():
-            cells = features.to_frame().with_columns(cell=pl.Series(row[first + 1 :], dtype=str))
+            cells = features.to_frame().with_columns(
+                cell=pl.Series(row[first + 1 :], dtype=pl.String)
+            )
             value = spelling.sql("cell", "feature_id", row[first])
             with values_blamed(table):
                 result = db.connection.from_arrow(cells.to_arrow()).project(value)

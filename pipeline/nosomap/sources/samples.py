@@ -1,8 +1,9 @@
 """Sample sheets: matching them to a matrix, and typing their columns."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -12,13 +13,14 @@ import polars as pl
 
 from nosomap.errors import NosomapError
 from nosomap.sources.cell_values import NOT_AVAILABLE
-from nosomap.sources.number_marks import number_marks
+from nosomap.sources.number_marks import NUMBER, number_marks
 from nosomap.sources.text_tables import column_names, some
 from nosomap.sources.user_tables import read_table
 
 MAX_SHEET_BYTES = 200 * 10**6
 MAX_SHEET_ROWS = 1_000_000
 MAX_CHARACTERISTICS = 5_000
+_ID_COLUMNS = ("sample_id", "sampleid", "sample", "sample_name", "geo_accession", "iid")
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})", re.ASCII)
 _DECIMAL = re.compile(r"-?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)((?<=\d)[eE][-+]\d\d?)?", re.ASCII)
 
@@ -32,13 +34,19 @@ class SampleSheet:
     notes: tuple[str, ...] = ()
     simulated: bool = False
 
-    def matches(self, ids: Iterable[str]) -> tuple[str, set[str]]:
-        """The column that holds most of `ids`, in any letter case, and those that it holds."""
+    def matches(self, ids: Iterable[str]) -> tuple[list[str], set[str]]:
+        """The columns that could hold `ids`, and those of `ids` in the first, in any letter case.
+
+        A column named for samples comes before a better match, which may be mere row numbers.
+        """
         wanted = {name: name.lower() for name in ids if name}
         lower = set(wanted.values())
         found = {c.name: lower.intersection(c.str.to_lowercase()) for c in self.table}
-        column = max(found, key=lambda name: len(found[name]))
-        return column, {name for name in wanted if wanted[name] in found[column]}
+        named = [name for name in _ID_COLUMNS if found.get(name)]
+        most = max(len(found[name]) for name in named or found)
+        best = [name for name in named or found if len(found[name]) == most]
+        listed = {name for name in wanted if wanted[name] in found[best[0]]}
+        return best[:1] if named or not most else best, listed
 
 
 def read_sheet(path: Path, scratch: Path) -> SampleSheet:
@@ -63,7 +71,10 @@ def read_sheet(path: Path, scratch: Path) -> SampleSheet:
                     f"In {name}, {marks.doubt} could have a decimal mark or a thousands "
                     "separator. Check the column, or save the sheet with decimal points."
                 )
-            columns[name] = plain if _all_match(_DECIMAL, plain) else list(cells)
+            is_numeric = _all_match(_DECIMAL, plain)
+            if is_numeric and marks.decimal == "," and table.delimiter != ";":
+                notes.append(f"The commas in {name} were read as decimal marks.")
+            columns[name] = plain if is_numeric else list(cells)
     return SampleSheet(str(path), pl.DataFrame(columns), tuple(notes))
 
 
@@ -80,7 +91,12 @@ def check_ids(label: str, ids: Sequence[str]) -> None:
 def with_sheet(samples: pl.DataFrame, sheet: SampleSheet, notes: list[str]) -> pl.DataFrame:
     """`samples` with the sheet's columns. Every sample needs exactly one row of the sheet."""
     ids = samples["sample_id"].to_list()
-    column, _ = sheet.matches(ids)
+    (column, *rivals), _ = sheet.matches(ids)
+    if rivals := [name for name in rivals if not sheet.table[name].equals(sheet.table[column])]:
+        raise NosomapError(
+            f"In {sheet.label}, both {column} and {rivals[0]} could be the sample ids. "
+            "Name the right column sample_id."
+        )
     table = sheet.table.unique(maintain_order=True)
     listed = table[column].to_list()
     known, exact, folded = set(ids), defaultdict(list), defaultdict(list)
@@ -105,6 +121,8 @@ def with_sheet(samples: pl.DataFrame, sheet: SampleSheet, notes: list[str]) -> p
             "Keep one row per sample."
         )
     notes += sheet.notes
+    if column not in (*_ID_COLUMNS, sheet.table.columns[0]):
+        notes.append(f"The samples were found in the column {column} of {sheet.label}.")
     if spare:
         notes.append(
             f"{len(spare):,} rows of {sheet.label} name no sample of the matrix, and were left "
@@ -128,15 +146,25 @@ def typed(samples: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         columns.append(text if numbers is None else numbers)
         if numbers is None and text.null_count() > series.eq("").sum():
             marked.append(series.name)
-        spellings = Counter(cell.lower() for cell in distinct)
-        if alike := sorted(cell for cell in distinct if spellings[cell.lower()] > 1):
-            notes.append(
-                f"{series.name} has values that differ only in letter case: {some(alike)}. "
-                "They count as different. Correct them if they are not."
-            )
+        if numbers is None:
+            notes += _slips(series.name, distinct)
     if marked:
         notes.append(f"NA and the like were read as missing in {some(marked)}.")
     return pl.DataFrame(columns)
+
+
+def _slips(column: str, distinct: set[str]) -> Iterator[str]:
+    """Likely slips of typing, which would split a class or make a category of every number."""
+    bare = {cell: unicodedata.normalize("NFKC", cell).lower().rstrip(".") for cell in distinct}
+    spellings = Counter(bare.values())
+    if alike := sorted(cell for cell in distinct if spellings[bare[cell]] > 1):
+        yield (
+            f"{column} has values that are spelled almost alike: {some(alike)}. "
+            "They count as different. Correct them if they are not."
+        )
+    words = sorted(cell for cell in distinct if not NUMBER.fullmatch(cell))
+    if 0 < 3 * len(words) < len(distinct):
+        yield f"{column} is mostly numbers, but stays text because of {some(words)}."
 
 
 def _as_numbers(text: pl.Series, distinct: set[str]) -> pl.Series | None:

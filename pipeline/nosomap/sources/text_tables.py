@@ -89,9 +89,9 @@ class TextTable:
 def split_rows(
     label: str, lines: Iterable[str], delimiter: str, *, quoted: bool = True
 ) -> Iterator[list[str]]:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quote = '"' if quoted else None
     try:
-        for row in csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True):
+        for row in csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True):
             yield list(map(str.strip, row))
     except csv.Error as error:
         raise NosomapError(

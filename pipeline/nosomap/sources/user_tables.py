@@ -70,15 +70,15 @@ def _parsed(lines: Sequence[str], delimiter: str) -> list[tuple[list[str], int]]
 
 
 def _delimiter(lines: Sequence[str]) -> str:
-    """The one that gives the most rows of one width. Spaces count only if no other does."""
+    """The one that gives the most rows of one width, then the widest. Spaces come last."""
 
-    def even_rows(delimiter: str) -> int:
+    def even_rows(delimiter: str) -> tuple[int, int]:
         widths = Counter(len(row) for row, _ in _parsed(lines, delimiter) if len(row) > 1)
-        return max(widths.values(), default=0)
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
-    counts = {delimiter: even_rows(delimiter) for delimiter in _DELIMITERS}
-    best = max(counts, key=counts.__getitem__)
-    return " " if counts[best] < 2 and even_rows(" ") > 1 else best
+    fits = {delimiter: even_rows(delimiter) for delimiter in _DELIMITERS}
+    best = max(fits, key=fits.__getitem__)
+    return " " if fits[best][0] < 2 <= even_rows(" ")[0] else best
 
 
 def _header(path: Path, lines: Sequence[str], delimiter: str) -> tuple[tuple[str, ...], int]:
