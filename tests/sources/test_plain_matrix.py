@@ -210,7 +210,7 @@ def test_a_late_missing_mark_loses_and_repeats_no_row(load):
 
 def test_hostile_names_stay_text(workspace, load):
     name = "x'); DROP TABLE t; --"
-    dataset = load(f"id,{name},b\n{name},NA,2\n", f'sample,"a"" b"\n{name},{name}\nb,*\n')
+    dataset = load(f"id,{name},b\n{name},NA,2\ny,3,4\n", f'sample,"a"" b"\n{name},{name}\nb,*\n')
     assert table(workspace, dataset, "samples").rows() == [(name, name), ("b", "*")]
     assert workspace.sql("FROM measurements WHERE value IS NULL").rows() == [(name, name, None)]
 
