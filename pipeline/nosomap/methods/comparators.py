@@ -42,7 +42,7 @@ class RadialSVM(BinaryClassifier):
 
 
 class RandomForest(BinaryClassifier):
-    """LightGBM's forest: deep trees on 63% of the rows, with sqrt(features) tried per split.
+    """LightGBM's forest: deep trees on 63% of the rows, with about sqrt(features) tried per split.
 
     Squared error on a 0/1 label picks the splits that Gini impurity does, and a leaf holds its
     share of positives. `booster_.model_to_string()` is the whole model.
@@ -63,7 +63,8 @@ class RandomForest(BinaryClassifier):
             "metric": "none",
             "bagging_fraction": 1 - 1 / math.e,
             "bagging_freq": 1,
-            "feature_fraction_bynode": math.isqrt(X.shape[1]) / X.shape[1],
+            # An odd count: with an even one, LightGBM's generator favours every other feature.
+            "feature_fraction_bynode": (math.isqrt(X.shape[1]) | 1) / X.shape[1],
             "num_leaves": min(max(len(X) // 2, 2), _MOST_LEAVES),
             "min_data_in_leaf": 1,
             "min_data_in_bin": 1,

@@ -25,10 +25,8 @@ class GeneSets:
         pairs = pairs.unique().join(genes.to_frame().with_row_index("column"), on="gene")
         terms = terms.join(pairs, on="term", how="semi").sort("term")
         pairs = pairs.join(terms.select("term").with_row_index("row"), on="term")
-        cells = pairs["row"].to_numpy(), pairs["column"].to_numpy()
-        members = sparse.csr_array(
-            (np.ones(pairs.height, np.int32), cells), (len(terms), len(genes))
-        )
+        cells = tuple(pairs[side].to_numpy().astype(np.int32) for side in ("row", "column"))
+        members = sparse.csr_array((np.ones(pairs.height, bool), cells), (len(terms), len(genes)))
         return cls(terms, genes, members)
 
     def among(self, background: pl.Series, smallest: int, largest: int) -> "GeneSets":

@@ -25,7 +25,7 @@ class PlaidBiclustering(TransformerMixin, BiclusterMixin, BaseEstimator):
     all training samples, as many as explain `variance` of it (0 keeps only the first).
     `drop_noise` stops sooner, at the first later component that noise could give. Over
     `max_representatives`, every bicluster's first component goes before any second one. With no
-    bicluster, all features stand in for one.
+    bicluster, all features stand in for one, and noise is always dropped.
 
     Fitted: `rows_` (biclusters x samples) and `columns_` (biclusters x features); `effects_`,
     each layer's mean; `components_` (representatives x features) and `mean_`; and for each
@@ -105,7 +105,7 @@ class PlaidBiclustering(TransformerMixin, BiclusterMixin, BaseEstimator):
             return [(0.0, np.zeros(len(columns)))]
         shares = squares / squares.sum()
         count = min(int(np.searchsorted(shares.cumsum(), self.variance)) + 1, len(shares))
-        if self.drop_noise:
+        if self.drop_noise or not len(self.rows_):
             count = max(min(count, _above_noise(squares, min(block.shape) / max(block.shape))), 1)
         loadings = np.zeros((count, len(columns)))
         loadings[:, columns] = (scores[:, :count] / squares[:count]).T @ block

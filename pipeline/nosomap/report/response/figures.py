@@ -137,10 +137,10 @@ def network(label: str, edges: Sequence[Record]) -> str:
     axes = new_axes(5.2, 0.6 + 1.7 * (1.1 - bottom), 0.1, 0.1, **limits)
     axes.set_axis_off()
     boxes = {}
-    for node, place in places.items():
+    for node, (x, y) in places.items():
         colour = CASE if node == label else GREY
         box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": colour}
-        text = axes.text(*place, short(node, 18), ha="center", va="center", bbox=box, zorder=3)
+        text = axes.text(x, y, short(node, 18), ha="center", va="center", bbox=box, zorder=3)
         boxes[node] = text.get_bbox_patch()
     for edge in edges:
         if not {edge["parent"], edge["child"]} <= places.keys():
@@ -152,6 +152,10 @@ def network(label: str, edges: Sequence[Record]) -> str:
         axes.annotate("", end, start, arrowprops=style | patches, zorder=4, annotation_clip=False)
         x, y = 0.45 * np.array(start) + 0.55 * np.array(end)
         backing = {"fc": "white", "ec": "none", "pad": 1}
-        look = {"color": INK if edge["averaged"] else GREY, "bbox": backing, "zorder": 5}
+        look: dict[str, Any] = {
+            "color": INK if edge["averaged"] else GREY,
+            "bbox": backing,
+            "zorder": 5,
+        }
         axes.text(x, y, f"{edge['strength']:.0%}", ha="center", va="center", size=7.5, **look)
     return as_svg(axes)

@@ -25,7 +25,7 @@ _PERSON = (
 )
 _OCCASION = r"(.*_)?(time|time_?point|visit|week|day|month|follow_?up|pre_post)s?(_.*)?"
 _FEW_EXCHANGEABLE = 0.5
-_BELOW_ALL = -1e300
+_BELOW_ALL, _PER_LEVEL = -1e300, 5
 
 
 @dataclass(frozen=True)
@@ -148,10 +148,12 @@ def _check_covariate(name: str, values: NDArray[Any]) -> None:
 
 
 def _strata(columns: list[NDArray[Any]], count: int) -> NDArray[np.intp]:
-    """Every combination of the columns' levels, with numbers in thirds."""
+    """Every combination of the columns' levels, with numbers in thirds unless they are few."""
     if not columns:
         return np.zeros(count, np.intp)
     filled = [c if is_text(c) else np.nan_to_num(c, nan=_BELOW_ALL) for c in columns]
+    # Batches and sites are often numbered.
+    filled = [c.astype(str) if len(set(c)) <= count / _PER_LEVEL else c for c in filled]
     return np.unique(Discretiser().learn(filled).codes(filled), axis=0, return_inverse=True)[1]
 
 

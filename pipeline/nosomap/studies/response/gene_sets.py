@@ -54,9 +54,10 @@ def read_libraries(
 
     def add(file: str, terms: pl.DataFrame, pairs: pl.DataFrame, genes: pl.DataFrame) -> None:
         sets = GeneSets.of(terms, pairs, genes["gene"])
+        sets = sets.among(sets.genes, settings.min_size, settings.max_size)
         libraries.append(Library(sets, genes))
         covered = pairs["gene"].n_unique()
-        if not sets.among(sets.genes, settings.min_size, settings.max_size).terms.height:
+        if not sets.terms.height:
             notes.append(
                 f"No term of {file} has {settings.min_size} to {settings.max_size:,} measured "
                 "genes, so none was tested. See enrichment.min_size and enrichment.max_size."
