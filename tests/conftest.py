@@ -1,14 +1,18 @@
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from nosomap import Workspace, simulate_mimic
 from nosomap.cli import main
 from records import EVERY_MODEL, SMALL_JOB
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -76,3 +80,26 @@ def nosomap(workspace, monkeypatch, capsys):
         return Outcome(stopped.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def browse():
+    """Open a file in Chromium, and return the page. It may ask for nothing else."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+        def open_file(path):
+            page = browser.new_page(offline=True, viewport={"width": 1200, "height": 800})
+            requests, errors = [], []
+            page.on("request", lambda request: requests.append(request.url))
+            page.on("console", lambda message: errors.append(message.text))
+            page.goto(path.as_uri())
+            assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+            assert errors == []
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            return page
+
+        yield open_file

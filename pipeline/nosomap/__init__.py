@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from nosomap.methods.discretise import Discretiser
     from nosomap.methods.embedding import CodeEmbedder
     from nosomap.methods.kde import KernelDensity
+    from nosomap.methods.label_auditor import LabelAuditor
+    from nosomap.methods.nsva import NSVASelector
     from nosomap.methods.plaid import PlaidBiclustering
+    from nosomap.methods.preparation import Preparation
     from nosomap.methods.response_model import ResponseModel
+    from nosomap.methods.som import FeatureSOM
     from nosomap.methods.vip import VIPSelector
     from nosomap.sources.simulate_expression import simulate_expression
     from nosomap.sources.simulate_mimic import simulate_mimic
@@ -24,9 +28,13 @@ __all__ = [
     "CodeEmbedder",
     "DiagnosisClassifier",
     "Discretiser",
+    "FeatureSOM",
     "KernelDensity",
+    "LabelAuditor",
+    "NSVASelector",
     "NosomapError",
     "PlaidBiclustering",
+    "Preparation",
     "ResponseModel",
     "Run",
     "VIPSelector",
@@ -42,7 +50,11 @@ _MODULES = {
     "CodeEmbedder": "methods.embedding",
     "DiagnosisClassifier": "methods.diagnosis_classifier",
     "Discretiser": "methods.discretise",
+    "FeatureSOM": "methods.som",
     "KernelDensity": "methods.kde",
+    "LabelAuditor": "methods.label_auditor",
+    "NSVASelector": "methods.nsva",
+    "Preparation": "methods.preparation",
     "NosomapError": "errors",
     "PlaidBiclustering": "methods.plaid",
     "ResponseModel": "methods.response_model",

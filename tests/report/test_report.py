@@ -1,14 +1,11 @@
 import base64
 import html
-import os
 import re
 import shutil
 
 import polars as pl
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from playwright.sync_api import sync_playwright
 
 from nosomap import simulate_mimic
 from nosomap.privacy import masked_flow
@@ -27,31 +24,7 @@ SECTIONS = [
     "map",
     "method",
 ]
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 HOSTILE = '</td><script>document.title="run"</script><img src=x> $\\frac$ \x07'
-
-
-@pytest.fixture
-def browse():
-    """Open a file in Chromium, and return the page. It may ask for nothing else."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-
-        def open_file(path):
-            page = browser.new_page(offline=True, viewport={"width": 1200, "height": 800})
-            requests, errors = [], []
-            page.on("request", lambda request: requests.append(request.url))
-            page.on("console", lambda message: errors.append(message.text))
-            page.goto(path.as_uri())
-            assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-            assert errors == []
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-            return page
-
-        yield open_file
 
 
 def test_the_report_opens_offline_with_the_answer_first(whole_study, browse, tmp_path):

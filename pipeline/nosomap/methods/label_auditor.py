@@ -7,18 +7,16 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from nosomap.errors import NosomapError
 from nosomap.methods.association import Codes
 from nosomap.methods.label_pairs import Verdict, judge_pair
-from nosomap.methods.label_scores import Floats, gram
+from nosomap.methods.label_scores import Evidence, Floats
 from nosomap.methods.preparation import Preparation
-from nosomap.methods.units import Log, Values
-
-MAX_SAMPLES = 10_000
+from nosomap.methods.units import Kind, Log, Values
 
 Verdicts = dict[tuple[int, int], Verdict]
 
@@ -27,8 +25,9 @@ class LabelAuditor(BaseEstimator):
     """Suggests a label for each sample, from the other samples. X is samples x features.
 
     It judges each pair of classes apart, and abstains where they overlap or where shuffled labels
-    fit as well. X is prepared by `Preparation(log=log)`. `covariates` maps a name to one level
-    per sample; a pair is not judged if its groups follow one of them more than the labels.
+    fit as well. X is prepared by `Preparation(log=log)`. Samples of one of the `groups` do not
+    vouch for each other. `covariates` maps a name to one level per sample; a pair is not judged
+    if the data follow one of them more closely than the labels.
 
     Fitted, one per sample: `suggested_labels_`; `confidence_` in that label; and `suspicion_`,
     the probability that the given label is wrong. `ranking_` lists the samples, most suspect
@@ -39,7 +38,9 @@ class LabelAuditor(BaseEstimator):
         self.log = log
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, covariates: Mapping[str, Any] | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, covariates: Mapping[str, Any] | None = None
+    ) -> Self:
         floats = [np.float64, np.float32]
         X, y = validate_data(self, X, y, dtype=floats, ensure_all_finite="allow-nan")
         check_classification_targets(y)
@@ -50,9 +51,13 @@ class LabelAuditor(BaseEstimator):
             name: np.unique(np.asarray(values, dtype=str), return_inverse=True)[1]
             for name, values in (covariates or {}).items()
         }
-        standardised = Preparation(log=self.log).fit_transform(X).T
+        people = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        check_consistent_length(y, people, *levels.values())
+        preparation = Preparation(log=self.log)
+        prepared = preparation.fit_transform(X).T
+        evidence = evidence_of(prepared, preparation.kind_, preparation.scale_, people)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        verdicts = judge(standardised, kernel_of(standardised), given, levels, seed)
+        verdicts = judge(evidence, given, levels, seed)
         suggested, self.confidence_, self.suspicion_ = suggest_labels(verdicts, given)
         self.suggested_labels_ = self.classes_[suggested]
         self.ranking_ = np.argsort(-self.suspicion_, kind="stable")
@@ -71,18 +76,16 @@ class LabelAuditor(BaseEstimator):
         return tags
 
 
-def kernel_of(standardised: Values) -> Floats:
-    if (samples := standardised.shape[1]) > MAX_SAMPLES:
-        raise NosomapError(
-            f"An audit takes at most {MAX_SAMPLES:,} samples, and there are {samples:,}. "
-            "Audit them in parts."
-        )
-    return gram(standardised)
+def evidence_of(prepared: Values, kind: Kind, spreads: Values, groups: Codes) -> Evidence:
+    """`prepared` is standardised features x samples, and `spreads` were their deviations.
+
+    Logged intensities and counts share one unit, the fold change, so those that vary more count
+    for more. Other features may each have a unit of their own, and count alike.
+    """
+    return Evidence.of(prepared, spreads if kind in ("intensities", "counts") else None, groups)
 
 
-def judge(
-    standardised: Values, kernel: Floats, given: Codes, covariates: Mapping[str, Codes], seed: int
-) -> Verdicts:
+def judge(evidence: Evidence, given: Codes, covariates: Mapping[str, Codes], seed: int) -> Verdicts:
     """A verdict on each pair of classes. `given` numbers the classes from 0."""
 
     classes = int(given.max()) + 1
@@ -90,7 +93,7 @@ def judge(
     def pair(a: int, b: int, suggested: Codes) -> Verdict:
         members = np.flatnonzero(np.isin(given, (a, b)) & np.isin(suggested, (a, b)))
         in_second = given[members] == b
-        return judge_pair(standardised, kernel, members, in_second, classes, covariates, seed)
+        return judge_pair(evidence, members, in_second, classes, covariates, seed)
 
     verdicts = {(a, b): pair(a, b, given) for a, b in combinations(range(classes), 2)}
     # Samples of a third class blur a pair, so judge it again without those that were found.

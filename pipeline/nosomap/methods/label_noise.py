@@ -57,9 +57,9 @@ def refit(scores: Floats, given: Floats, belief: Floats, flip_rate: Floats) -> M
 def infer(
     scorer: Callable[[Floats], Floats], given: Floats, first_rate: Floats
 ) -> tuple[Mixture, Floats]:
-    """The mixture, and the evidence for it, from each run's first guess at the flip rate.
+    """The mixture, and the support for it, from each run's first guess at the flip rate.
 
-    The evidence is the log likelihood ratio of the labels, by the scores against by chance, and
+    The support is the log likelihood ratio of the labels, by the scores against by chance, and
     a reward for two clear humps: shuffled labels can be fitted too, but seldom by those.
     """
     scores = scorer(given)

@@ -9,8 +9,7 @@ from scipy.special import expit, logit
 
 from nosomap.methods.association import Codes, explained
 from nosomap.methods.label_noise import Mixture, infer, refit
-from nosomap.methods.label_scores import FilterScorer, Floats, RidgeScorer, Rows
-from nosomap.methods.units import Values
+from nosomap.methods.label_scores import Evidence, FilterScorer, Floats, RidgeScorer, Rows
 
 MIN_CLASS = 5
 # At this gap the best rule still errs on a tenth of two equal classes. Overlapping classes can
@@ -58,23 +57,22 @@ def most_flips(samples: int, classes: int) -> float:
 
 
 def judge_pair(
-    standardised: Values,
-    kernel: Floats,
+    evidence: Evidence,
     members: Rows,
     in_second: NDArray[np.bool_],
     classes: int,
     covariates: Mapping[str, Codes],
     seed: int,
 ) -> Verdict:
-    """`standardised` is features x samples, and `members` are the samples of the two classes."""
+    """`members` are the samples of the two classes."""
     if min(in_second.sum(), (~in_second).sum()) < MIN_CLASS:
         reason = f"a class has fewer than {MIN_CLASS} samples"
-        return Verdict(np.zeros(len(kernel)), np.nan, np.nan, np.nan, "", reason)
+        return Verdict(np.zeros(len(evidence.kernel)), np.nan, np.nan, np.nan, "", reason)
     given = np.where(in_second, 1.0, -1.0)
-    ridge, filtered = RidgeScorer.of(kernel, members), FilterScorer(standardised, members)
+    ridge, filtered = RidgeScorer.of(evidence, members), FilterScorer.of(evidence, members, given)
     limit = most_flips(len(members), classes)
     verdict = _by(ridge, given, limit, seed)
-    if filtered.p_value(given) <= _FILTER_ALPHA:
+    if filtered.p_value <= _FILTER_ALPHA:
         other = _by(filtered, given, limit, seed)
         if (not other.reason, other.accuracy - 0.05) > (not verdict.reason, verdict.accuracy):
             verdict = other
@@ -84,7 +82,7 @@ def judge_pair(
     for name, codes in covariates.items():
         by_label = explained(found, in_second.astype(int), seed)[0]
         share, p = explained(found, codes[members], seed)
-        if p < 0.01 and share > by_label + 1e-6:
+        if p < 0.01 and share > by_label + 0.05:
             reason = f"the two groups in the data follow '{name}' more closely than the labels"
             return replace(verdict, reason=reason)
     return verdict
@@ -97,8 +95,8 @@ def _by(scorer: RidgeScorer | FilterScorer, given: Floats, limit: float, seed: i
     accuracy = ((scores[given > 0] > middle).mean() + (scores[given < 0] <= middle).mean()) / 2
     z = np.sqrt(len(given)) * np.corrcoef(scores, given)[0, 1] if scores.std() else 0
 
-    mixture, evidence = infer(scorer, np.tile(column, len(_FIRST_RATES)), _FIRST_RATES)
-    run = int(evidence.argmax())
+    mixture, support = infer(scorer, np.tile(column, len(_FIRST_RATES)), _FIRST_RATES)
+    run = int(support.argmax())
     rate, gap = float(mixture.flip_rate[run]), float(mixture.gap[run])
     is_ridge = isinstance(scorer, RidgeScorer)
     by_chance = "the values tell the classes apart no better than they do shuffled labels"
@@ -111,7 +109,7 @@ def _by(scorer: RidgeScorer | FilterScorer, given: Floats, limit: float, seed: i
             else "the groups in the data match the labels too loosely to be the classes"
         )
     elif (
-        is_ridge and z < _PLAIN_Z and not _beats_shuffles(scorer, given, evidence[run], limit, seed)
+        is_ridge and z < _PLAIN_Z and not _beats_shuffles(scorer, given, support[run], limit, seed)
     ):
         reason = by_chance
     else:
@@ -136,7 +134,7 @@ def _is_sound(mixture: Mixture, given: Floats, limit: float) -> NDArray[np.bool_
 
 
 def _beats_shuffles(
-    scorer: RidgeScorer | FilterScorer, given: Floats, evidence: float, limit: float, seed: int
+    scorer: RidgeScorer | FilterScorer, given: Floats, support: float, limit: float, seed: int
 ) -> bool:
     """Whether the whole inference does as well on at most ALPHA of the shuffled labels."""
     rng, as_good = np.random.default_rng(seed), 1
@@ -145,7 +143,7 @@ def _beats_shuffles(
         shuffled = rng.permuted(np.tile(given[:, None], count), axis=0)
         runs = np.tile(shuffled, len(_FIRST_RATES))
         mixture, theirs = infer(scorer, runs, np.repeat(_FIRST_RATES, count))
-        matched = _is_sound(mixture, runs, limit) & (theirs >= evidence)
+        matched = _is_sound(mixture, runs, limit) & (theirs >= support)
         as_good += matched.reshape(-1, count).any(axis=0).sum()
         if as_good > ALPHA * (SHUFFLES + 1):
             return False

@@ -1,10 +1,9 @@
 """The feature self-organising map of Li, Liu and Han (2022)."""
 
 import hashlib
-from collections.abc import MutableMapping
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -26,7 +25,11 @@ MAX_UNITS = 10_000
 _SKETCH_VALUES = 25_000_000
 _SHARE_DECAYING = 0.8
 
-Checkpoint = MutableMapping[str, NDArray[Any]]
+
+class Checkpoint(Protocol):
+    def __contains__(self, key: str, /) -> bool: ...
+    def __getitem__(self, key: str, /) -> NDArray[Any]: ...
+    def __setitem__(self, key: str, array: NDArray[Any], /) -> None: ...
 
 
 class FeatureSOM(TransformerMixin, BaseEstimator):
@@ -63,7 +66,7 @@ class FeatureSOM(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Array, y: Any = None, *, checkpoint: Checkpoint | None = None) -> Self:
-        """`checkpoint` is any mapping that stores arrays. A fit resumes from the passes in it."""
+        """`checkpoint` is any mapping that stores arrays. A fit on the same X resumes from it."""
         grid = self.grid_ = self._checked_grid()
         blocks = FeatureBlocks(self._validated(X, reset=True))
         blocks.keep()

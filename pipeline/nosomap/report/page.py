@@ -1,6 +1,6 @@
 """What every report is made with: a run's tables, and one self-contained page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -11,6 +11,12 @@ from nosomap.storage.store import Schema
 class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+
+
+def with_interval(row: Mapping[str, Any] | None, sign: str = "") -> str:
+    if row is None or row["value"] is None:
+        return ""
+    return f"{row['value']:{sign}.3f} ({row['low']:{sign}.3f} to {row['high']:{sign}.3f})"
 
 
 @contextmanager

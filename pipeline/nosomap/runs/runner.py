@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client, KilledWorker, as_completed
+from threadpoolctl import threadpool_limits
 
 from nosomap.compute.cluster import connect, on_one_thread
 from nosomap.errors import NosomapError
 from nosomap.runs.progress import Progress
+from nosomap.runs.saved_arrays import SavedArrays
 from nosomap.runs.version import versions
 from nosomap.storage.files import delete, digest, replacing, unique_name, write_text
 
@@ -60,10 +62,14 @@ class Runner:
         inputs: Mapping[str, Any],
         work: Callable[..., None],
         parts: Mapping[str, Sequence[Any]],
+        *,
+        on_arrays: bool = False,
     ) -> Stage:
         """Call `work(out, *arguments)` for each part that has no checkpoint yet.
 
         `inputs` and a part's name must between them settle what that part writes into `out`.
+        Work `on_arrays` runs here and sends its own Dask arrays to the cluster. It is called as
+        `work(out, saved, *arguments)`, and what it puts into `saved` outlives a crash.
         """
         inputs = {**inputs, "software": versions()}
         folder = self.folder / f"{name}-{digest(inputs)}"
@@ -76,8 +82,9 @@ class Runner:
             for unfinished in folder.glob(".*"):
                 delete(unfinished)
             write_text(folder / _INPUTS, json.dumps(inputs))
-            with self.progress.stage(name, kept, len(parts), why) as advance:
-                self._compute(name, folder, work, pending, advance)
+            with self.progress.stage(name, kept, len(parts), why) as advance, _deaths(name):
+                compute = self._drive if on_arrays else self._compute
+                compute(name, folder, work, pending, advance)
         elif parts:
             self.progress.say(f"{name:<12} kept from an earlier run")
         return Stage(folder, tuple(parts))
@@ -99,13 +106,21 @@ class Runner:
             for future in as_completed(futures, loop=client.loop):
                 future.result()
                 advance()
-        except KilledWorker as error:
-            raise NosomapError(
-                f"Workers kept dying in the stage '{name}', most often for want of memory. "
-                "Give each at least 2 GB per thread, and run the same command to resume."
-            ) from error
         finally:
             client.cancel(futures)
+
+    def _drive(
+        self,
+        name: str,
+        folder: Path,
+        work: Callable[..., None],
+        parts: Mapping[str, Sequence[Any]],
+        advance: Callable[[], None],
+    ) -> None:
+        with self._client().as_current(), threadpool_limits(1):
+            for part, args in parts.items():
+                _checkpointed(work, folder / part, SavedArrays(folder / f"{part}-saved"), *args)
+                advance()
 
     def _changes(self, name: str, inputs: Mapping[str, Any]) -> str:
         """Why a stage that ran before is run again."""
@@ -115,6 +130,17 @@ class Runner:
         before, now = _flat(json.loads(earlier[-1].read_bytes())), _flat(inputs)
         changed = [key for key in before | now if before.get(key) != now.get(key)]
         return f"redone: {', '.join(changed)} changed" if changed else ""
+
+
+@contextmanager
+def _deaths(stage: str) -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker as error:
+        raise NosomapError(
+            f"Workers kept dying in the stage '{stage}', most often for want of memory. "
+            "Give each at least 2 GB per thread, and run the same command to resume."
+        ) from error
 
 
 def _flat(inputs: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nosomap.report.diagnosis.cohort_tables import design_title
-from nosomap.report.page import Table
+from nosomap.report.page import Table, with_interval
 from nosomap.storage.session import Session, literal
 
 MODELS = {
@@ -73,12 +73,6 @@ def results(db: Session) -> list[Result]:
     for row in db.records("FROM metrics WHERE subgroup = 'all'"):
         grouped.setdefault(key(row), {})[row["metric"]] = row
     return [Result(*names, metrics, gains.get(names)) for names, metrics in grouped.items()]
-
-
-def with_interval(row: Record | None, sign: str = "") -> str:
-    if row is None or row["value"] is None:
-        return ""
-    return f"{row['value']:{sign}.3f} ({row['low']:{sign}.3f} to {row['high']:{sign}.3f})"
 
 
 def auc_table(db: Session) -> Table:

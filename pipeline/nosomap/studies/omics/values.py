@@ -1,7 +1,7 @@
 """The chosen samples' values, after the steps that need no other sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +46,12 @@ class Matrix:
                 raw = block.read(self.positions)[wanted[first:last] - block.start]
                 values[first:last] = self.units.apply(raw)
         return values
+
+    def of_samples(self, chosen: NDArray[np.bool_]) -> "Matrix":
+        units = replace(
+            self.units, factor=self.units.factor[chosen], floor=self.units.floor[chosen]
+        )
+        return replace(self, positions=np.array(self.positions)[chosen].tolist(), units=units)
 
     def whole(self) -> Values:
         """Samples x features."""

@@ -1,0 +1,122 @@
+"""The result of a label audit in plain words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nosomap.report.page import Table, reading
+from nosomap.storage.session import Session
+from nosomap.storage.store import Schema
+
+DISTINCT_P = 0.05
+_PRINTED = 15
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: str
+    points: list[str]
+    warnings: list[str]
+
+
+def brief(run: Schema) -> tuple[list[str], Table]:
+    """What the command line prints."""
+    with reading(run) as db:
+        found = answer(db, run.details)
+        changed = db.records(f"FROM labels WHERE given != suggested ORDER BY rank LIMIT {_PRINTED}")
+    rows = [[r["sample_id"], r["given"], r["suggested"], percent(r["confidence"])] for r in changed]
+    table = Table(("Most suspect samples", "Given", "Suggested", "Confidence"), rows)
+    return [found.verdict, *found.points, *found.warnings], table
+
+
+def percent(share: float) -> str:
+    """Never 100% or 0%: the model behind a confidence is not that exact."""
+    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def answer(db: Session, details: Mapping[str, Any]) -> Answer:
+    samples, changed = db.rows("SELECT count(*), count_if(given != suggested) FROM labels")[0]
+    pairs = db.records("FROM pairs")
+    skipped = [pair for pair in pairs if pair["abstained"]]
+    if changed:
+        verb = "is" if changed == 1 else "are"
+        verdict = (
+            f"{changed} of {samples} labels {verb} probably wrong. Check those samples against "
+            "your records: the data cannot tell a wrong label from an atypical sample."
+        )
+    elif pairs and len(skipped) == len(pairs):
+        verdict = "These data cannot say, so no change is suggested."
+    else:
+        verdict = f"None of the {samples} labels looks wrong" + (
+            ", where the classes could be judged." if skipped else "."
+        )
+    points = [*_abstentions(skipped), *_self_test(db, details), _subtypes(db, details)]
+    return Answer(verdict, points, [*_warnings(db, details)])
+
+
+def _abstentions(skipped: list[dict[str, Any]]) -> Iterator[str]:
+    for reason in dict.fromkeys(pair["abstained"] for pair in skipped):
+        names = [f"{p['first']} against {p['second']}" for p in skipped if p["abstained"] == reason]
+        listed = "; ".join(names[:4]) + (f"; and {len(names) - 4} more" if names[4:] else "")
+        yield f"Not judged, because {reason}: {listed}."
+
+
+def _self_test(db: Session, details: Mapping[str, Any]) -> Iterator[str]:
+    planted, restored, harmed = db.rows("""
+        SELECT count_if(planted != given), count_if(planted != given AND suggested = given),
+            count_if(planted = given) FROM self_test""")[0]
+    if planted:
+        yield (
+            f"In a self-test of {details['job']['self_test']['repeats']} rounds, it restored "
+            f"{restored} of {planted} labels that were flipped on purpose "
+            f"({restored / planted:.0%}), and changed {harmed} that were not."
+        )
+
+
+def _subtypes(db: Session, details: Mapping[str, Any]) -> str:
+    count, p = db.rows("SELECT (SELECT count(*) FROM subtypes), p FROM clustering")[0]
+    if count < 2:
+        return "The pMAPs do not fall into subtypes."
+    if p > DISTINCT_P:
+        return (
+            f"Clustering cuts the pMAPs into {count} groups, but they are no evidence of subtypes: "
+            f"one smooth cloud of samples often gives groups as clear (p = {p:.2f})."
+        )
+    return (
+        f"The pMAPs fall into {count} subtypes, more clearly than one smooth cloud of samples "
+        f"would (p = {p:.3g})."
+    )
+
+
+def _warnings(db: Session, details: Mapping[str, Any]) -> Iterator[str]:
+    odd = db.rows("SELECT sample_id FROM labels WHERE outlier AND given != suggested ORDER BY rank")
+    if odd:
+        yield (
+            f"Far from the suggested class too: {', '.join(name for (name,) in odd[:10])}. Such a "
+            "sample may be a failed assay and no swap, and its confidence is overstated."
+        )
+    covariates = db.records("FROM confounders")
+    for row in covariates:
+        name = row["covariate"]
+        if row["flagged"]:
+            yield (
+                f"Confounder: '{name}' explains {', '.join(row['subtypes'])} better than the label "
+                "does. Those subtypes may reflect it, and not the disease."
+            )
+        if row["label_p"] < 0.01 and row["explains_label"] > 0.1:
+            yield (
+                f"The label itself goes with '{name}' (p = {row['label_p']:.1g}), so a suspect may "
+                "only be unusual in that."
+                + (
+                    ""
+                    if details["job"]["covariates"]
+                    else " List it in covariates to guard against that."
+                )
+            )
+    if not covariates:
+        yield "The samples have no covariate to test, so batches have not been ruled out."
+    if details["job"]["rule"] == "subtypes":
+        yield (
+            "The paper's rule gave these labels. It never abstains, and it changes right labels "
+            "wherever a subtype mixes classes."
+        )

@@ -1,0 +1,138 @@
+"""The figures of a label audit."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.patches import FancyArrowPatch
+from PIL import Image
+
+from nosomap.report.figures import GREY, LINES, Floats, Record, as_svg, new_axes, short
+
+
+@dataclass(frozen=True)
+class MapPainter:
+    """Draws one value per unit, a pixel each, for the browser to enlarge."""
+
+    rows: int
+    columns: int
+    hexagonal: bool
+
+    def pixels(self, values: Floats) -> Floats:
+        """A hexagonal grid's odd rows are shifted by half a unit."""
+        plane = values.reshape(self.rows, self.columns)
+        if not self.hexagonal:
+            return plane
+        wide = np.full((self.rows, 2 * self.columns + 1), np.nan)
+        wide[0::2, :-1], wide[1::2, 1:] = plane[0::2].repeat(2, 1), plane[1::2].repeat(2, 1)
+        return wide
+
+    def pmap(self, values: Floats, limit: float) -> str:
+        colours = mpl.colormaps["RdBu_r"](self.pixels(values) / (2 * limit) + 0.5, bytes=True)
+        buffer = io.BytesIO()
+        Image.fromarray(colours).save(buffer, "PNG")
+        return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+    def heat(self, values: Floats, label: str) -> str:
+        axes = new_axes(4.4, 3.7, left=0.4, right=0.9, xticks=[], yticks=[], frame_on=False)
+        image = axes.imshow(
+            self.pixels(values),
+            "cividis",
+            interpolation="none",
+            extent=(0, self.columns, self.rows, 0),
+        )
+        bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), label=label)
+        bar.outline.set_visible(False)
+        return as_svg(axes)
+
+
+def _colour(at: int) -> tuple[float, ...]:
+    return tuple(mpl.colormaps["tab10"](at % 10))
+
+
+def densities(by_subtype: Mapping[str, tuple[Floats, Floats]]) -> str:
+    axes = new_axes(5.2, 3.1, xlabel="pMAP value", ylabel="Density", yticks=[], left=0.35)
+    for at, (values, heights) in enumerate(by_subtype.values()):
+        axes.plot(values, heights, "-" if at < 10 else "--", color=_colour(at), linewidth=1.2)
+    axes.set_ylim(bottom=0)
+    axes.legend(axes.lines, [short(name, 24) for name in by_subtype], loc="upper right")
+    return as_svg(axes)
+
+
+def path_graph(subtypes: Sequence[Record], edges: Sequence[Record]) -> str:
+    """A tree from left to right. `edges` reach each subtype once, apart from the roots."""
+    children = {s["subtype"]: [e for e in edges if e["source"] == s["subtype"]] for s in subtypes}
+    places: dict[str, tuple[float, float]] = {}
+    leaves = 0
+
+    def place(name: str, depth: int) -> float:
+        nonlocal leaves
+        below = [place(edge["target"], depth + 1) for edge in children[name]]
+        leaves += not below
+        places[name] = depth, float(np.mean(below)) if below else leaves - 1
+        return places[name][1]
+
+    for name in sorted(children.keys() - {edge["target"] for edge in edges}):
+        place(name, 0)
+    depth = max(x for x, _ in places.values())
+    axes = new_axes(10.6, 0.9 + 0.55 * leaves, left=0.1, right=0.1)
+    axes.set(xlim=(-0.5, max(depth, 3) + 0.5), ylim=(leaves - 0.4, -0.6))
+    axes.set_axis_off()
+    labels = sorted({subtype["label"] for subtype in subtypes})
+    boxes = {}
+    for subtype in subtypes:
+        colour = _colour(labels.index(subtype["label"]))
+        box = {"boxstyle": "round,pad=0.45", "fc": (*colour[:3], 0.15), "ec": colour}
+        text = f"{short(subtype['subtype'], 20)}\n{subtype['samples']} samples"
+        boxes[subtype["subtype"]] = axes.text(
+            *places[subtype["subtype"]], text, ha="center", va="center", bbox=box
+        ).get_bbox_patch()
+    for edge in edges:
+        ends = edge["source"], edge["target"]
+        start, end = (places[name] for name in ends)
+        arrow = FancyArrowPatch(
+            start,
+            end,
+            patchA=boxes[ends[0]],
+            patchB=boxes[ends[1]],
+            arrowstyle="-|>",
+            mutation_scale=10,
+            color=LINES[0] if edge["kind"] == "devolution" else GREY,
+            zorder=4,
+        )
+        axes.add_patch(arrow)
+        x, y = np.mean([start, end], axis=0)
+        backing = {"fc": "white", "ec": "none", "pad": 1}
+        axes.text(
+            x,
+            y,
+            f"{edge['divergence']:.2g}",
+            ha="center",
+            va="center",
+            size=7,
+            bbox=backing,
+            zorder=5,
+        )
+    return as_svg(axes)
+
+
+def before_and_after(rows: Sequence[Record], chance: float, label: str) -> str:
+    """One model's metric over the percentages, with its intervals."""
+    axes = new_axes(5.2, 3.1, xlabel="Share of the features, by nSVA (%)", ylabel=label)
+    for variant, colour, shift in (("before", GREY, -0.6), ("after", LINES[1], 0.6)):
+        x, y, low, high = np.array(
+            [
+                [r["percent"], r["value"], r["low"], r["high"]]
+                for r in rows
+                if r["variant"] == variant
+            ]
+        ).T
+        axes.vlines(x + shift, low, high, color=colour, linewidth=1)
+        axes.plot(x + shift, y, "o-", color=colour, ms=3.5, lw=1.2, label=variant.capitalize())
+    axes.axhline(chance, linestyle=":", color=GREY, linewidth=1, label="Majority class")
+    axes.set_ylim(max(min(chance, *(r["low"] for r in rows)) - 0.2, 0), 2.02)
+    axes.legend(loc="lower right", ncols=3, borderpad=0)
+    return as_svg(axes)

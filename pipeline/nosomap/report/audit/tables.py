@@ -1,0 +1,113 @@
+"""The tables of a label audit's report."""
+
+from typing import Any
+
+from nosomap.report.audit.answer import percent
+from nosomap.report.page import Table, with_interval
+from nosomap.storage.session import Session, literal
+
+MODELS = {
+    "svm": "SVM",
+    "forest": "Random forest",
+    "extra_trees": "Extra trees",
+    "mlp": "Dense network",
+    "majority": "Majority class",
+}
+_METRICS = {
+    "d_index": "d-index",
+    "accuracy": "Accuracy",
+    "error_rate": "Error rate",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+}
+
+
+def _number(value: Any, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def pairs(db: Session) -> Table:
+    rows = [
+        [
+            f"{r['first']} against {r['second']}",
+            _number(r["accuracy"], ".0%"),
+            *(("", "") if r["abstained"] else (f"{r['gap']:.1f}", percent(r["flip_rate"]))),
+            f"Not judged: {r['abstained']}"
+            if r["abstained"]
+            else f"Judged on {r['features']} features",
+        ]
+        for r in db.records("FROM pairs")
+    ]
+    return Table(("Classes", "Told apart", "Gap (SD)", "Labels wrong", "Outcome"), rows)
+
+
+def self_test(db: Session) -> Table:
+    counted = db.rows("""
+        SELECT given, planted, count(*), count_if(suggested != planted), count_if(suggested = given)
+        FROM self_test WHERE given != planted GROUP BY ALL ORDER BY ALL""")
+    rows = [
+        [f"{given} to {planted}", str(count), f"{found / count:.0%}", f"{restored / count:.0%}"]
+        for given, planted, count, found, restored in counted
+    ]
+    return Table(("Flipped from", "Flips", "Noticed", "Restored"), rows)
+
+
+def subtypes(db: Session) -> Table:
+    rows = [
+        [r["subtype"], str(r["samples"]), f"{r['purity']:.0%}"]
+        + [_number(r[name], ".2f") for name in ("skewness", "kurtosis", "entropy")]
+        for r in db.records("FROM subtypes")
+    ]
+    header = (
+        "Subtype",
+        "Samples",
+        "Given that label",
+        "Skewness",
+        "Excess kurtosis",
+        "Entropy (bits)",
+    )
+    return Table(header, rows)
+
+
+def confounders(db: Session) -> Table:
+    rows = [
+        [
+            r["covariate"],
+            "Confounder" if r["flagged"] else "Not flagged",
+            ", ".join(r["subtypes"]),
+            _number(r["most_explained"], ".0%"),
+            f"{r['explains_label']:.0%} (p = {r['label_p']:.2g})",
+        ]
+        for r in db.records(
+            "FROM confounders ORDER BY flagged DESC, most_explained DESC, covariate"
+        )
+    ]
+    header = (
+        "Covariate",
+        "Outcome",
+        "Subtypes that it explains",
+        "Most of a subtype",
+        "Of the label",
+    )
+    return Table(header, rows)
+
+
+def models(db: Session, protocol: str, features: str) -> Table:
+    where = f"protocol = {literal(protocol)} AND features = {literal(features)}"
+    found = {
+        (r["model"], r["variant"], r["metric"]): r
+        for r in db.records(f"FROM metrics WHERE {where}")
+    }
+    gains = {
+        r["model"]: r for r in db.records(f"FROM comparisons WHERE {where} AND metric = 'd_index'")
+    }
+    rows = [
+        [
+            f"{MODELS[model]}, {variant}",
+            *(with_interval(found[model, variant, metric]) for metric in _METRICS),
+            with_interval(gains[model], "+") if variant == "after" else "",
+        ]
+        for model, variant in dict.fromkeys(key[:2] for key in found)
+    ]
+    return Table(("Model", *_METRICS.values(), "Gain in d-index"), rows)

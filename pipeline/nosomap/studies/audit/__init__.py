@@ -1,0 +1,1 @@
+"""Finds mislabelled samples and subtypes, with psychiatric maps."""

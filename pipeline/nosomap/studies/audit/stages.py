@@ -1,0 +1,97 @@
+"""The audit study, from a matrix to its tables."""
+
+import polars as pl
+
+from nosomap.errors import NosomapError
+from nosomap.methods.label_scores import MAX_SAMPLES
+from nosomap.runs.runner import Runner
+from nosomap.storage.files import digest
+from nosomap.storage.store import Schema
+from nosomap.studies.audit.cases import Cases
+from nosomap.studies.audit.comparison import compare, summarise
+from nosomap.studies.audit.filters import select_features
+from nosomap.studies.audit.job import AuditJob
+from nosomap.studies.audit.maps import rank_features, train_map
+from nosomap.studies.audit.relabelling import audit_labels
+from nosomap.studies.audit.subtype_tables import describe_subtypes
+from nosomap.studies.conduct import Findings
+from nosomap.studies.omics.samples import choose_samples
+from nosomap.studies.omics.values import describe, read_matrix
+
+_DESCRIBED = ("labels", "subtypes", "clustering", "subtype_tests", "confounders", "densities")
+
+
+def audit(run: Runner, job: AuditJob, dataset: Schema) -> Findings:
+    samples = choose_samples(dataset, job)
+    if len(samples.ids) > MAX_SAMPLES:
+        raise NosomapError(
+            f"An audit takes at most {MAX_SAMPLES:,} samples, and there are "
+            f"{len(samples.ids):,}. Audit them in parts, with where."
+        )
+    cases = Cases.of(samples, job)
+    matrix = read_matrix(run, dataset, samples, job.preparation)
+    selection = select_features(run, job, matrix, cases, genotypes=dataset.details["genotypes"])
+
+    mapping = {"selection": selection.key, "nsva": job.filters.nsva}
+    ranking = run.stage("nsva", mapping, rank_features, {"all": (matrix, selection, cases, job)})
+    ranked = ranking.file("all", "ranked")
+    mapping |= job.model_dump(include={"seed", "preparation", "map"})
+    maps = run.stage(
+        "map", mapping, train_map, {"all": (matrix, ranked, cases, job)}, on_arrays=True
+    )
+    pmaps = maps.file("all", "pmaps")
+
+    judging = {
+        "map": maps.key,
+        "label": samples.label,
+        "groups": digest(cases.groups.tolist()),
+        **job.model_dump(include={"rule", "subtypes", "covariates"}),
+    }
+    labels = run.stage(
+        "labels",
+        {**judging, "self_test": job.self_test.model_dump()},
+        audit_labels,
+        {"all": (matrix, selection, pmaps, cases, job)},
+    )
+    subtypes = run.stage(
+        "subtypes",
+        {"labels": labels.key, "control": cases.control},
+        describe_subtypes,
+        {"all": (pmaps, labels.file("all", "suggestions"), cases, job)},
+    )
+
+    compared = run.stage(
+        "comparison",
+        {**judging, "evaluation": job.evaluation.model_dump(exclude={"protocols"})},
+        compare,
+        {
+            f"{protocol}-repeat{repeat}": (matrix, selection, cases, job, protocol, repeat)
+            for protocol in job.protocols
+            for repeat in range(job.evaluation.repeats)
+        },
+    )
+    summary = run.stage(
+        "summary",
+        {"comparison": compared.key, "protocols": job.protocols},
+        summarise,
+        {"all": (compared.files("repeats"), job.evaluation.test_fraction)},
+    )
+
+    written = {
+        subtypes: (*_DESCRIBED, "paths"),
+        labels: ("pairs", "self_test"),
+        maps: ("features", "units", "pmaps", "map"),
+        compared: ("predictions", "repeats"),
+        summary: ("metrics", "comparisons"),
+    }
+    preparation = describe(matrix, job.preparation)
+    if pl.read_parquet(ranked, n_rows=1, glob=False)["negative"].item():
+        preparation.append("Some values are negative, so nSVA ranked their absolute values.")
+    details = {
+        "label": samples.label,
+        "preparation": preparation,
+        "filters": selection.steps(),
+        "has_control": cases.control is not None,
+    }
+    tables = {table: stage.files(table) for stage, names in written.items() for table in names}
+    return Findings(tables, samples.notes, details)
