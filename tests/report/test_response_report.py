@@ -8,7 +8,7 @@ import pytest
 from expression import QUICK, RESPONDS, aucs, load, noise, study
 from nosomap import Workspace, simulate_expression
 from nosomap.studies.ready_jobs import ready_jobs
-from report.test_report import HOSTILE, browse  # noqa: F401
+from report.test_report import HOSTILE
 
 SECTIONS = ["answer", "models", "checks", "vip", "biclusters", "enrichment", "network"]
 SECTIONS += ["stability", "roc", "method"]
@@ -23,7 +23,7 @@ def series(tmp_path_factory):
     return workspace, file.parent
 
 
-def test_the_papers_job_reports_the_answer_first_and_the_planted_terms(series, browse):  # noqa: F811
+def test_the_papers_job_reports_the_answer_first_and_the_planted_terms(series, browse):
     workspace, folder = series
     overrides = QUICK | {
         "evaluation.permutations": 19,
@@ -70,7 +70,7 @@ def test_the_lithium_job_takes_one_arm_at_baseline(series, nosomap, tmp_path):
     assert (samples.height, samples["is_case"].sum()) == (28, 9)
 
 
-def test_hostile_names_stay_text(workspace, browse, tmp_path):  # noqa: F811
+def test_hostile_names_stay_text(workspace, browse, tmp_path):
     X = noise(0)
     X[RESPONDS, :40] += 2
     load(workspace, "x", X, kind=np.where(RESPONDS, HOSTILE, "it's {{ 7 * 7 }}"))

@@ -107,8 +107,9 @@ def test_a_numbered_batch_passes_for_signal_unless_it_is_a_stratum(workspace):
     responds = (batch == 2) & (np.arange(60) > 2) | (np.arange(60) < 2)
     X[batch == 2, :40] += 3
     load(workspace, "x", X, responds, batch=batch)
+    settings = ONLY_NETWORK | PERMUTED | {"evaluation.permutation_repeats": 5}
     tests = [
-        study(workspace, "x", ONLY_NETWORK | PERMUTED | strata).schema.details["permutation_test"]
+        study(workspace, "x", settings | strata).schema.details["permutation_test"]
         for strata in ({}, {"evaluation.strata": "batch"})
     ]
     assert tests[0]["p"] <= 0.05 < tests[1]["p"]

@@ -12,14 +12,14 @@ from nosomap.report.figures import CASE, CONTROL, GREY, LINES, Floats, as_svg, n
 Record = Mapping[str, Any]
 
 INK, AMBER, PALE = LINES[0], LINES[1], "#c4c8cf"
-_MOST_NODES = 16
+_MOST_NODES, _MOST_EDGES = 11, 14
 
 
 def aucs(by_protocol: Mapping[str, Mapping[str, Record]]) -> str:
     """Each model's mean and spread, with the protocols side by side."""
     models = list(by_protocol["holdout"])
     axes = new_axes(5.2, 2.9, left=1.35, xlabel="AUC", xlim=(-0.01, 1.01))
-    axes.axvline(0.5, linestyle=":", color=GREY, linewidth=1)
+    axes.plot([0.5, 0.5], [-0.5, len(models)], ":", color=GREY, linewidth=1)
     both = len(by_protocol) > 1
     styles = (("Holdout", INK, -0.14 * both), ("As published (optimistic)", AMBER, 0.14))
     for rows, (name, colour, shift) in zip(by_protocol.values(), styles, strict=False):
@@ -30,9 +30,7 @@ def aucs(by_protocol: Mapping[str, Mapping[str, Record]]) -> str:
     axes.set_yticks(range(len(models)), models)
     axes.set_ylim(len(models) - 0.5, -1.3 if both else -0.6)
     if both:
-        axes.legend(
-            loc="upper left", ncols=2, borderpad=0, frameon=True, framealpha=1, edgecolor="none"
-        )
+        axes.legend(loc="upper left", ncols=2, borderpad=0)
     return as_svg(axes)
 
 
@@ -76,6 +74,7 @@ def p_values(by_test: Mapping[str, Floats]) -> str:
         counts, edges = np.histogram(p, 20, (0, 1))
         axes.stairs(counts / max(len(p), 1), edges, color=colour, label=name, baseline=None)
     axes.set_ylim(0, max(axes.get_ylim()[1], 0.1))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend(loc="upper right")
     return as_svg(axes)
@@ -123,10 +122,22 @@ def heat_map(samples: Sequence[Record], genes: Sequence[str]) -> str:
     return as_svg(axes)
 
 
+def _around(label: str, edges: Sequence[Record]) -> list[str]:
+    """The other nodes, each next to one that it is joined to if there is any."""
+    pairs = [{edge["parent"], edge["child"]} for edge in edges]
+    waiting, order = sorted(set().union(*pairs) - {label}), list[str]()
+    while waiting:
+        joined = [node for node in waiting if order and {node, order[-1]} in pairs]
+        order.append((joined or waiting)[0])
+        waiting.remove(order[-1])
+    return order
+
+
 def network(label: str, edges: Sequence[Record]) -> str:
-    """The class in the middle of the nodes of the strongest edges, which come first."""
-    ends = (edge[end] for edge in edges for end in ("parent", "child"))
-    others = sorted([node for node in dict.fromkeys(ends) if node != label][:_MOST_NODES])
+    """As many of the first edges as can be read, with the class in the middle."""
+    edges = edges[:_MOST_EDGES]
+    while len(others := _around(label, edges)) > _MOST_NODES:
+        edges = edges[:-1]
     # Seen from the middle, no two of an odd number of places are in line.
     angles = np.pi / 2 - 2 * np.pi * np.arange(len(others)) / (max(len(others), 2) | 1)
     places = {label: (0.0, 0.0)} | {
@@ -143,8 +154,6 @@ def network(label: str, edges: Sequence[Record]) -> str:
         text = axes.text(x, y, short(node, 18), ha="center", va="center", bbox=box, zorder=3)
         boxes[node] = text.get_bbox_patch()
     for edge in edges:
-        if not {edge["parent"], edge["child"]} <= places.keys():
-            continue
         start, end = places[edge["parent"]], places[edge["child"]]
         colour = INK if edge["averaged"] else PALE
         style = {"arrowstyle": "-|>", "color": colour, "lw": 0.6 + 1.8 * edge["strength"]}
