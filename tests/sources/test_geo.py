@@ -149,6 +149,18 @@ def test_every_spelling_of_several_genes_gives_one_list(workspace, tmp_path, ann
     assert "1 of 2 features are not in" in noted(dataset)
 
 
+@pytest.mark.parametrize("position", ["7668402", "7668402.0", "7.668.402", "7668402-7668451"])
+def test_places_may_be_spelled_in_several_ways(workspace, tmp_path, position):
+    platform = saved(
+        tmp_path / "p", f"id;entrez;chr;pos;\nb;7157.0;17.0;{position};\n001;NA;0;?;\n"
+    )
+    dataset = workspace.load(saved(tmp_path / "s", SERIES_MATRIX), "geo", platform=platform)
+    assert table(workspace, dataset, "features").rows() == [
+        ("001", None, None, None),
+        ("b", "7157", "17", 7668402),
+    ]
+
+
 @pytest.mark.parametrize(
     ("annotation", "message"),
     [

@@ -42,7 +42,12 @@ def read_annotation(db: Session, table: TextTable, accession: str | None = None)
         frame, accession = pl.concat([first, frame]).drop("c0"), table.header[0]
         table = replace(table, header=("id", "gene_symbol"))
     frame.columns = column_names(table.header, taken=["feature_id"])
-    return Annotation(table.label, tidied(frame), accession)
+    frame = tidied(frame)
+    unnamed = (
+        name for name, cell in zip(frame.columns[1:], table.header[1:], strict=True) if not cell
+    )
+    frame = frame.drop(name for name in unnamed if frame[name].is_null().all())
+    return Annotation(table.label, frame, accession)
 
 
 def tidied(text: pl.DataFrame) -> pl.DataFrame:
@@ -88,27 +93,34 @@ def standardised(features: pl.DataFrame) -> pl.DataFrame:
     derived = {name: value for name, value in _derived(features) if name not in features.columns}
     features = features.with_columns(**derived)
 
-    chromosome = pl.col("chromosome").str.to_uppercase().str.replace(r"^CHR(OMOSOME)?[ _]?", "")
-    position = pl.col("position").str.extract(r"^(\d[\d,]*(?:\.\d+)?(?:[eE]\+?\d+)?)")
-    spellings = {
-        "gene_symbol": _as_list(
-            pl.col("gene_symbol").str.replace_all(";", LIST_MARK).str.split(LIST_MARK)
-        )
-        if "gene_symbol" in features.columns and features["gene_symbol"].str.contains(";").any()
-        else pl.col("gene_symbol"),
-        "gene_id": pl.col("gene_id"),
-        "chromosome": chromosome.str.strip_chars_start("0").replace(
-            {"M": "MT", "": None, "NA": None, "UN": None}
-        ),
-        "position": position.str.replace_all(",", "")
-        .cast(pl.Float64)
-        .cast(pl.Int64, strict=False)
-        .replace(0, None),
-    }
-    present = {name: value for name, value in spellings.items() if name in features.columns}
-    return features.select("feature_id", **present).with_columns(
-        *features.drop("feature_id", *present)
+    present = [name for name in STANDARD if name in features.columns]
+    return pl.DataFrame(
+        [
+            features["feature_id"],
+            *(_respelled(features[name]) for name in present),
+            *features.drop("feature_id", *present),
+        ]
     )
+
+
+def _respelled(column: pl.Series) -> pl.Series:
+    if column.name == "gene_symbol":
+        if not column.str.contains(";").any():
+            return column
+        symbols = pl.first().str.replace_all(";", LIST_MARK).str.split(LIST_MARK)
+        return column.to_frame().select(_as_list(symbols)).to_series()
+    column = column.str.strip_suffix(".0")  # pandas writes whole numbers so, if some are missing.
+    if column.name == "chromosome":
+        bare = column.str.to_uppercase().str.replace(r"^(CHR(OMOSOME)?[ _]?)?0*", "")
+        return bare.replace({"M": "MT", "": None, "NA": None, "UN": None})
+    if column.name == "position":
+        # A position is whole, so any mark before three digits groups thousands. Of a range
+        # or a list, the first number counts.
+        grouped = column.str.extract(r"^([0-9]{1,3}([.,\s][0-9]{3})+)$").str.replace_all(r"\D", "")
+        first = column.str.extract(r"^([0-9]+(\.[0-9]+)?([eE]\+?[0-9]+)?)")
+        places = grouped.fill_null(first).cast(pl.Float64).cast(pl.Int64, strict=False)
+        return places.replace(0, None)
+    return column.replace("NA", None)
 
 
 def _derived(features: pl.DataFrame) -> Iterable[tuple[str, pl.Expr]]:

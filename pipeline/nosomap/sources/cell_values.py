@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from nosomap.errors import NosomapError
 from nosomap.sources.assay import Chunk, Values
@@ -42,9 +43,10 @@ class Spelling:
         return not self.calls and self.marks == NumberMarks()
 
     def sql(self, cell: str, feature: str, sample: str) -> str:
+        """The value of a cell. The arguments are SQL, and the last two only name a bad cell."""
         if self.calls:
-            return f"to_call({cell}, {feature}, {literal(sample)})"
-        return f"to_number({self.marks.plain_sql(cell)}, {feature}, {literal(sample)})"
+            return f"to_call({cell}, {feature}, {sample})"
+        return f"to_number({self.marks.plain_sql(cell)}, {feature}, {sample})"
 
 
 def spelling_of(table: TextTable, columns: Sequence[int]) -> Spelling:
@@ -104,7 +106,10 @@ def chunks_by_feature(
                 features = features.with_columns(feature_id=numbers.cast(pl.String))
             done += features.height
             cells = batch.select(range(len(text), batch.num_columns))
-            yield features, cells.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+            if cells.schema.types[0].num_fields:  # a list for each row
+                cells = pa.record_batch([cells.column(0).flatten()], ["value"])
+            array = cells.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+            yield features, array.reshape(features.height, len(samples))
 
     with values_blamed(table):
         if spelling.is_plain:
@@ -112,7 +117,10 @@ def chunks_by_feature(
             with suppress(duckdb.ConversionException, OSError):
                 yield from read(f"c{at}::DOUBLE" for at in samples)
                 return
-        yield from read(spelling.sql(f"c{at}", feature, name) for at, name in samples.items())
+        # With a macro for each column, planning would grow with the square of their number.
+        row = ", ".join(f"c{at}" for at in samples)
+        value = spelling.sql("cell", feature, f"{literal([*samples.values()])}[place]")
+        yield from read([f"list_transform([{row}], lambda cell, place: {value})"])
 
 
 def chunks_by_sample(columns: Iterable[tuple[pl.Series, Values]], scratch: Path) -> Iterator[Chunk]:

@@ -19,7 +19,7 @@ from nosomap.sources.cell_values import (
 )
 from nosomap.sources.samples import SampleSheet
 from nosomap.sources.text_tables import TextTable, column_names, snake_case, some
-from nosomap.storage.session import Session
+from nosomap.storage.session import Session, literal
 
 _ANNOTATION = {"start", "end", "length", "strand"}.union(*STANDARD.values())
 _MIMIC_COLUMNS = {"hadm_id", "anchor_age", "icd_code", "icd9_code", "dob"}
@@ -156,7 +156,7 @@ def _samples_in_rows(db: Session, table: TextTable, scratch: Path) -> Assay:
             cells = features.to_frame().with_columns(
                 cell=pl.Series(row[first + 1 :], dtype=pl.String)
             )
-            value = spelling.sql("cell", "feature_id", row[first])
+            value = spelling.sql("cell", "feature_id", literal(row[first]))
             with values_blamed(table):
                 result = db.connection.from_arrow(cells.to_arrow()).project(value)
                 yield features, result.to_arrow_table().column(0).to_numpy()
