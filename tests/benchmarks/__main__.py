@@ -7,6 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1]))  # for the tests' data sets
+
+import audit
 import clinical
 import density
 import omics_loading
@@ -17,7 +20,7 @@ from nosomap.cli.text_table import text_table
 
 BENCHMARKS = {
     f"{module.__name__}.{benchmark.__name__}": benchmark
-    for module in (density, clinical, omics_loading, response)
+    for module in (density, clinical, omics_loading, audit, response)
     for benchmark in module.BENCHMARKS
 }
 

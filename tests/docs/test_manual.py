@@ -27,7 +27,7 @@ def run(command, folder):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", ["diagnosis.md"])
+@pytest.mark.parametrize("page", ["diagnosis.md", "audit.md", "response.md"])
 def test_a_tutorial_ends_in_a_report(page, tmp_path):
     printed = run(["bash", "-euc", blocks(page, "sh")[0]], tmp_path)
     assert Path(printed.rpartition("Report: ")[2].strip()).is_file()
@@ -41,7 +41,7 @@ def test_the_python_examples_run(tmp_path):
 def test_the_worked_queries_answer_in_the_demo(nosomap, workspace):
     demo = nosomap("demo")
     assert demo.code == 0
-    assert "Simulated data" in demo.out
+    assert demo.out.count("Simulated data") == demo.out.count("Report: ") == 3
     for query in blocks("sql.md", "sql"):
         assert workspace.sql(query).height, query
 

@@ -50,7 +50,7 @@ def test_a_signal_in_few_features_is_found():
 @pytest.mark.parametrize("name", ["gse71443", "alon_colon", "golub_leukemia"])
 def test_most_flipped_labels_are_restored(shared, name):
     X, y, doubted = two_classes(shared, name)
-    left = [audit(X, flipped(y, 0.2, seed)).suggested_labels_ != y for seed in range(5)]
+    left = [audit(X, flipped(y, 0.2, seed)).suggested_labels_ != y for seed in range(20)]
     assert np.mean(left, axis=0)[~doubted].mean() <= 0.045
 
 
@@ -79,10 +79,14 @@ def test_three_classes_find_flips_of_controls_and_leave_the_diseases(shared):
 @pytest.mark.parametrize("name", ["gse71443", "alon_colon", "golub_leukemia"])
 def test_shuffled_labels_get_no_change_and_a_reason(shared, name):
     X, y, _ = two_classes(shared, name)
-    shuffled = np.random.default_rng(0).permutation(y)
-    found = audit(X, shuffled)
-    assert (found.suggested_labels_ == shuffled).all()
-    assert "shuffled" in found.abstentions_[0, 1]
+    reasons = []
+    for seed in range(20):
+        shuffled = np.random.default_rng(seed).permutation(y)
+        found = audit(X, shuffled)
+        reasons += found.abstentions_.values()
+        assert (found.suggested_labels_ == shuffled).all() == bool(found.abstentions_)
+    assert len(reasons) >= (20 if len(y) > 100 else 18)  # The test's level is 3% for few samples.
+    assert sum("shuffled" in reason for reason in reasons) >= 15
 
 
 def test_classes_that_only_overlap_keep_their_labels():

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pytest
@@ -60,18 +62,19 @@ def test_planted_wrong_labels_are_found_on_any_number_of_workers(genotypes):
     assert (labels["suggested"] != labels["true_label"]).sum() <= 2
     remaining = [count for _, count in one.schema.details["filters"]]
     assert len(remaining) == 6
-    assert all(a > b for a, b in zip(remaining[1:], remaining[2:], strict=False))
+    assert all(a > b for a, b in pairwise(remaining[1:]))
     mapped = workspace.sql("FROM on1.features JOIN d.features USING (feature_id)")
     assert mapped.height == remaining[-1]
     assert not mapped["chromosome"].is_in(["MT"]).fill_null(True).any()
 
 
-def test_without_the_anova_filter_the_planted_batch_is_flagged(genotypes):
-    run = genotypes[0].run(QUICK, "batch", overrides={"filters.fdr": 1}, quiet=True)
-    assert dict(run.table("confounders").select("covariate", "flagged").rows()) == {
-        "batch": True,
-        "sex": False,
-    }
+def test_a_batch_is_flagged_and_an_idle_covariate_is_not(workspace, tmp_path):
+    X, y = planted()
+    batch = np.arange(60) // 30
+    X[:, 200:] += 1.5 * batch[:, None]
+    load(workspace, tmp_path, X, diagnosis=names(y), batch=batch, sex=np.arange(60) // 2 % 2)
+    found = workspace.run(QUICK, quiet=True).table("confounders")
+    assert found.select("covariate", "flagged").rows() == [("batch", True), ("sex", False)]
 
 
 def test_the_real_series_is_flagged_as_a_confounder(workspace, shared):

@@ -40,38 +40,27 @@ class Workspace:
         *,
         samples: str | Path | None = None,
         platform: str | Path | None = None,
+        columns: str | Path | None = None,
         tables: str | Sequence[str] = (),
         format: str | None = None,
         replace: bool = False,
     ) -> Schema:
-        """Load a MIMIC folder or zip, a GEO file, a matrix or a PLINK bed as the dataset `name`.
+        """Load clinical records, a GEO file, a matrix or a PLINK bed as the dataset `name`.
 
         For omics data, `samples` is a sample sheet, and `platform` the features' annotation or
         one platform's accession. For MIMIC, `tables` names others to load for SQL, or is "all".
+        For a hospital's own extract, `columns` is a TOML file that says what its columns hold.
         """
-        from nosomap.sources.omics_files import omics_file
+        from nosomap.sources.loading import Source, load
 
-        tables = [tables] if isinstance(tables, str) else tables
-        path = Path(path).expanduser()
-        if file := omics_file(path):
-            from nosomap.sources.omics import OmicsFiles, load_omics
-
-            if tables:
-                raise NosomapError(f"--table is for MIMIC, and {file} is not. Leave it out.")
-            sheet, annotation = (Path(p).expanduser() if p else None for p in (samples, platform))
-            files = OmicsFiles(file, sheet, annotation, format)
-            return load_omics(self.store, files, name, replace=replace)
-
-        from nosomap.sources.mimic import load_mimic
-
-        if samples or platform:
-            raise NosomapError(
-                f"--samples and --platform go with a matrix file, and {path} is a folder or a "
-                "zip. Give the matrix file itself."
-            )
-        return load_mimic(
-            self.store, path, name, tables=tables, file_format=format, replace=replace
+        given = {"samples": samples, "platform": platform, "columns": columns}
+        source = Source(
+            Path(path).expanduser(),
+            **{option: Path(file).expanduser() for option, file in given.items() if file},
+            tables=(tables,) if isinstance(tables, str) else tuple(tables),
+            format=format,
         )
+        return load(self.store, source, name, replace=replace)
 
     @contextmanager
     def session(self) -> Iterator[Session]:

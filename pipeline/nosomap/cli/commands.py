@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nosomap.api.workspace import Workspace
 
 app = typer.Typer(
-    help="Psychiatric cohort studies on DuckDB and Dask. To see one: nosomap demo",
+    help="Psychiatric cohort and omics studies on DuckDB and Dask. To see them: nosomap demo",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # It would print local variables, and so patient rows.
@@ -89,11 +89,12 @@ def _parsed(overrides: list[str] | None) -> dict[str, Any]:
 
 @app.command()
 def demo(context: typer.Context, workspace: Where = None) -> None:
-    """Simulate patients, run the study on them, and print the report's path."""
+    """Simulate data, run every study on it, and print the reports' paths."""
     from nosomap.api.demo import run_demo
     from nosomap.cli.printing import print_result
 
-    print_result(run_demo(_open(context, workspace)))
+    for finished in run_demo(_open(context, workspace)):
+        print_result(finished)
 
 
 @simulate.command()
@@ -173,7 +174,8 @@ def download(
 def load(
     context: typer.Context,
     path: Annotated[
-        Path, typer.Argument(help="A MIMIC folder or zip, a GEO file, a matrix or a PLINK bed.")
+        Path,
+        typer.Argument(help="MIMIC, OMOP, MEDS, an extract, a GEO file, a matrix or a PLINK bed."),
     ],
     name: Annotated[str, typer.Option(help="The dataset's SQL schema.")],
     samples: Annotated[
@@ -183,6 +185,10 @@ def load(
     platform: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The features' annotation, or one platform's accession."),
+    ] = None,
+    columns: Annotated[
+        Path | None,
+        typer.Option(metavar="MAP.toml", help="What the columns of a hospital's extract hold."),
     ] = None,
     table: Annotated[
         list[str] | None,
@@ -211,6 +217,7 @@ def load(
             name,
             samples=samples,
             platform=platform,
+            columns=columns,
             tables=tables,
             format=format,
             replace=replace,

@@ -15,7 +15,8 @@ MIN_CLASS = 5
 # At this gap the best rule still errs on a tenth of two equal classes. Overlapping classes can
 # also be read as two humps and many flips, so the more flips, the wider the gap must be.
 MIN_GAP, GAP_PER_FLIP_RATE = 2.5, 3
-ALPHA = 0.03
+# How often shuffled labels may pass. Few samples leave no power for a stricter level.
+ALPHA, ALPHA_OF_FEW, FEW = 0.005, 0.03, 100
 SHUFFLES = 199
 _FILTER_ALPHA = 0.005
 _PLAIN_Z = 5  # A leave-one-out correlation's z has a standard deviation of at most sqrt(2).
@@ -125,19 +126,22 @@ def _by(scorer: RidgeScorer | FilterScorer, given: Floats, limit: float, seed: i
 
 
 def _is_sound(mixture: Mixture, given: Floats, limit: float) -> NDArray[np.bool_]:
-    """For each run: two clear classes, of which each is mostly labelled as itself."""
+    """For each run: two clear classes, each mostly labelled as itself, and not a mere corner of
+    the samples so labelled."""
     rate = mixture.flip_rate
     sound = (mixture.gap >= MIN_GAP + GAP_PER_FLIP_RATE * rate) & (rate <= limit)
     for side, belief in ((given > 0, mixture.belief), (given < 0, 1 - mixture.belief)):
-        sound &= (belief * side).sum(axis=0) > np.maximum(0.5 * belief.sum(axis=0), MIN_CLASS - 1)
+        least = np.maximum(0.5 * belief.sum(axis=0), 0.4 * side.sum(axis=0))
+        sound &= (belief * side).sum(axis=0) > np.maximum(least, MIN_CLASS - 1)
     return np.asarray(sound)
 
 
 def _beats_shuffles(
     scorer: RidgeScorer | FilterScorer, given: Floats, support: float, limit: float, seed: int
 ) -> bool:
-    """Whether the whole inference does as well on at most ALPHA of the shuffled labels."""
+    """Whether the whole inference seldom does as well on shuffled labels."""
     rng, as_good = np.random.default_rng(seed), 1
+    alpha = ALPHA if len(given) > FEW else ALPHA_OF_FEW
     for done in range(0, SHUFFLES, _BATCH):
         count = min(_BATCH, SHUFFLES - done)
         shuffled = rng.permuted(np.tile(given[:, None], count), axis=0)
@@ -145,6 +149,6 @@ def _beats_shuffles(
         mixture, theirs = infer(scorer, runs, np.repeat(_FIRST_RATES, count))
         matched = _is_sound(mixture, runs, limit) & (theirs >= support)
         as_good += matched.reshape(-1, count).any(axis=0).sum()
-        if as_good > ALPHA * (SHUFFLES + 1):
+        if as_good > alpha * (SHUFFLES + 1):
             return False
     return True

@@ -24,7 +24,8 @@ def as_rows(block: Array, centre: Array) -> Array:
     xp, (samples, features) = array_namespace(block), block.shape
     rows = xp.empty((features, samples + 1), dtype=xp.float32, device=device(block))
     exact = xp.float32 if block.dtype == xp.float32 else xp.float64
-    centred = xp.astype(block, exact, copy=False).T - xp.astype(centre, exact)
+    with np.errstate(invalid="ignore"):  # The caller refuses sums that are not finite.
+        centred = xp.astype(block, exact, copy=False).T - xp.astype(centre, exact)
     rows[:, :samples] = xp.astype(centred, xp.float32, copy=False)
     rows[:, samples] = 1
     return rows
@@ -75,7 +76,7 @@ def epoch_sums(
 def unit_sums(assigned: Units, units: int, block: Array, start: int) -> tuple[Floats, None]:
     """As `epoch_sums`, for features whose units are settled. The sums are not centred."""
     xp, size = array_namespace(block), block.shape[1]
-    centre = to_host(xp.mean(xp.astype(block[:, : min(size, 1_000)], xp.float64), axis=1))
+    centre = np.nan_to_num(to_host(block[:, 0]).astype(float), posinf=0, neginf=0)
     own = beside(block, assigned[start : start + size])
     sums = beside(block, np.zeros((units, len(centre) + 1)))
     for tile, rows in _tiles(block, centre, units):
