@@ -14,6 +14,18 @@ from records import EVERY_MODEL, SMALL_JOB
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
+# No test, nor any process that one starts, may find real keys or a real endpoint.
+for variable in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+    del os.environ[variable]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="dummy",
+    AWS_SECRET_ACCESS_KEY="dummy",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from nosomap.compute.cluster import connect
 from nosomap.runs.progress import Progress
 from nosomap.runs.runner import Execution
 from nosomap.studies.job_file import read_job
@@ -36,7 +37,9 @@ def load_real(workspace, shared, name):
 def study(workspace, data, overrides, name="response", workers=1):
     """The run's tables, without the time that its report takes."""
     job = read_job({"study": "response", "data": data, "label": "label"}, overrides)
-    run_study(workspace.store, job, name, Execution(Progress(quiet=True), workers=workers))
+    with workspace.store.writing(name, "run") as attempt:
+        execution = Execution(attempt, Progress(quiet=True), lambda: connect(None, workers))
+        run_study(workspace.store, job, name, execution)
     return workspace.result(name)
 
 

@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nosomap.api.workspace import Run, Workspace
+    from nosomap.api.run import Run
+    from nosomap.api.submission import Submission
+    from nosomap.api.workspace import Workspace
     from nosomap.errors import NosomapError
     from nosomap.methods.bayes_net import BayesNetClassifier
     from nosomap.methods.diagnosis_classifier import DiagnosisClassifier
@@ -37,6 +39,7 @@ __all__ = [
     "Preparation",
     "ResponseModel",
     "Run",
+    "Submission",
     "VIPSelector",
     "Workspace",
     "simulate_expression",
@@ -58,7 +61,8 @@ _MODULES = {
     "NosomapError": "errors",
     "PlaidBiclustering": "methods.plaid",
     "ResponseModel": "methods.response_model",
-    "Run": "api.workspace",
+    "Run": "api.run",
+    "Submission": "api.submission",
     "VIPSelector": "methods.vip",
     "Workspace": "api.workspace",
     "simulate_expression": "sources.simulate_expression",

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,3 +14,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none yet."
+
+
+class Interrupted(NosomapError):
+    """Work stopped for a cause outside the job. Its checkpoints stay, and it can be resumed."""
+
+
+class Cancelled(Interrupted):
+    """Somebody asked for the work to stop."""

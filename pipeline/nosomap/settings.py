@@ -18,6 +18,11 @@ class Job(Settings):
     data: str
     seed: int = Field(0, ge=0, lt=2**31)
 
+    @property
+    def input_files(self) -> list[str]:
+        """The files outside the workspace that the job names."""
+        return []
+
 
 def _as_list(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else [value]

@@ -79,7 +79,7 @@ def test_from_files_to_a_report(nosomap, tmp_path):
         (["report", "absent"], "There is no run named 'absent'"),
         (["init", "diagnoses"], "Did you mean 'diagnosis'"),
         (["simulate", "mimic", "new", "--patients", "0"], "Give 1 to"),
-        (["list", "--workspace", "s3://bucket/key"], "Give a folder"),
+        (["list", "--workspace", "gs://bucket/key"], "Give a folder"),
     ],
 )
 def test_a_mistake_exits_2_with_its_cause(

@@ -63,7 +63,7 @@ def test_a_killed_run_resumes_to_the_same_result(simulated, tmp_path, capsys):
         tmp_path / "job.toml",
     ]
     with subprocess.Popen([*command, "--workers", "1"], stderr=subprocess.DEVNULL) as process:
-        while not list(simulated.store.root.glob("schemas/job/models-*/holdout*")):
+        while not list(simulated.store.root.glob("schemas/job/models-*/holdout*.json")):
             assert process.poll() is None
             time.sleep(0.01)
         os.kill(process.pid, signal.SIGSTOP)

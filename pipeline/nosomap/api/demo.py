@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import nosomap
-from nosomap.api.workspace import Run, Workspace
+from nosomap.api.run import Run
+from nosomap.api.workspace import Workspace
 from nosomap.errors import NosomapError
 from nosomap.runs.progress import Progress
 from nosomap.studies.ready_jobs import ready_jobs

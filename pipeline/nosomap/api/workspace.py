@@ -3,28 +3,35 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from importlib import import_module
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from nosomap.errors import NosomapError, suggest
-from nosomap.storage.files import write_text
-from nosomap.storage.session import Session, identifier, session, sql_errors
-from nosomap.storage.store import REPORT, Schema, Store, usable_name
+from nosomap.api.run import Run
+from nosomap.api.submission import Submission
+from nosomap.errors import NosomapError
+from nosomap.storage import objects
+from nosomap.storage.attempts import Status
+from nosomap.storage.session import Session, session, sql_errors
+from nosomap.storage.store import Schema, Store, usable_name
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from nosomap import settings
+    from nosomap.compute.devices import Device
+
+ENTRY = ("name", "state", "kind", "data", "created")
 DEFAULT_WORKSPACE = "nosomap-workspace"
 
 Job = str | Path | Mapping[str, Any]
 
 
 class Workspace:
-    """A folder of datasets and runs, each a SQL schema of its name.
+    """Datasets and runs, each a SQL schema of its name.
 
-    With no `path`, it is `NOSOMAP_WORKSPACE`, or else `./nosomap-workspace`.
+    `path` is a folder or s3://BUCKET/PREFIX. By default it is `NOSOMAP_WORKSPACE`, or else
+    `./nosomap-workspace`.
     """
 
     def __init__(self, path: str | Path | None = None) -> None:
@@ -44,23 +51,31 @@ class Workspace:
         tables: str | Sequence[str] = (),
         format: str | None = None,
         replace: bool = False,
+        scheduler: str | None = None,
     ) -> Schema:
         """Load clinical records, a GEO file, a matrix or a PLINK bed as the dataset `name`.
 
         For omics data, `samples` is a sample sheet, and `platform` the features' annotation or
         one platform's accession. For MIMIC, `tables` names others to load for SQL, or is "all".
         For a hospital's own extract, `columns` is a TOML file that says what its columns hold.
+        Any of the files may be an s3:// address. With a `scheduler`, a worker does the loading.
         """
+        from nosomap.api.fetching import fetched
         from nosomap.sources.loading import Source, load
 
         given = {"samples": samples, "platform": platform, "columns": columns}
         source = Source(
-            Path(path).expanduser(),
-            **{option: Path(file).expanduser() for option, file in given.items() if file},
+            _located(path),
+            **{option: _located(file) for option, file in given.items() if file},
             tables=(tables,) if isinstance(tables, str) else tuple(tables),
             format=format,
         )
-        return load(self.store, source, name, replace=replace)
+        if scheduler:
+            from nosomap.api.submitting import load_on_cluster
+
+            return load_on_cluster(self.store, source, name, scheduler, replace=replace)
+        with fetched(source) as local:
+            return load(self.store, local, name, replace=replace)
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -92,7 +107,9 @@ class Workspace:
         quiet: bool = False,
     ) -> "Run":
         """Draw only the job's cohort, with its attrition and balance."""
-        return self._run(job, name, overrides, scheduler, workers, quiet, cohort_only=True)
+        return self._run(
+            job, name, overrides, scheduler, workers, "cpu", quiet=quiet, cohort_only=True
+        )
 
     def run(
         self,
@@ -102,24 +119,89 @@ class Workspace:
         overrides: Mapping[str, Any] | None = None,
         scheduler: str | None = None,
         workers: int | None = None,
+        device: str = "cpu",
         quiet: bool = False,
-    ) -> "Run":
+    ) -> Run:
         """Run a job, or resume it: a TOML file, or a dict of the same keys.
 
         `overrides` has dotted keys, such as {"evaluation.repeats": 3}. With no `scheduler`,
-        the job runs on `workers` threads of this process.
+        the job runs on `workers` threads of this process. `device` is "cpu" or "gpu".
         """
-        run = self._run(job, name, overrides, scheduler, workers, quiet, cohort_only=False)
-        run.report()
-        return run
+        return self._run(job, name, overrides, scheduler, workers, device, quiet=quiet)
 
-    def result(self, name: str) -> "Run":
+    def submit(
+        self,
+        job: Job,
+        name: str | None = None,
+        *,
+        scheduler: str,
+        overrides: Mapping[str, Any] | None = None,
+        device: str = "cpu",
+    ) -> Submission:
+        """Start a job on a cluster, and return. It runs on without this process."""
+        from nosomap.api.submitting import submit
+
+        resolved, name, chosen = self._checked(job, name, overrides, device)
+        submit(self.store, resolved, name, scheduler, chosen)
+        return Submission(self, name.lower())
+
+    def status(self, name: str) -> Status:
+        """Its `state` is queued, running, finished, failed, cancelled or lost."""
+        return Submission(self, name).status()
+
+    def logs(self, name: str) -> Sequence[str]:
+        return Submission(self, name).logs()
+
+    def wait(self, name: str, timeout: float | None = None) -> Run:
+        return Submission(self, name).wait(timeout)
+
+    def cancel(self, name: str) -> Status:
+        return Submission(self, name).cancel()
+
+    def result(self, name: str) -> Run:
         """A finished run."""
         return Run(self, self.store.get(name, "run"))
 
     def remove(self, name: str) -> None:
         """Delete a dataset or a run."""
         self.store.remove(name)
+
+    def entries(self) -> Sequence[dict[str, str]]:
+        """Every dataset and run, finished or not, with the keys in `ENTRY`."""
+        found = []
+        for status in self.store.statuses():
+            cells = ["", "", ""]
+            if schema := self.store.find(status.name):
+                cells = [schema.details.get("study", "dataset"), schema.origin, schema.created]
+            found.append(dict(zip(ENTRY, [status.name, status.state, *cells], strict=True)))
+        return found
+
+    def list(self) -> "pl.DataFrame":
+        """`entries` as a frame."""
+        import polars as pl
+
+        return pl.DataFrame(self.entries(), dict.fromkeys(ENTRY, pl.String))
+
+    def _checked(
+        self, job: Job, name: str | None, overrides: Mapping[str, Any] | None, device: str
+    ) -> tuple["settings.Job", str, "Device"]:
+        """What can be told to be wrong before anything is written."""
+        from nosomap.studies.job_file import read_job
+
+        resolved = read_job(job, overrides)
+        if device not in ("cpu", "gpu"):
+            raise NosomapError(f"device is {device!r}. Give cpu or gpu.")
+        if device == "gpu" and resolved.study == "response":
+            raise NosomapError("The response study has no step for a GPU. Leave out --device gpu.")
+        for file in resolved.input_files:
+            if not (path := Path(file).expanduser()).is_file():
+                raise NosomapError(
+                    f"There is no file {path.absolute()}. Correct the job's path, or fetch the "
+                    "GO files with: nosomap download go"
+                )
+        self.store.get(resolved.data, "dataset")
+        name = name or usable_name(resolved.study if isinstance(job, Mapping) else Path(job).stem)
+        return resolved, name, cast("Device", device)
 
     def _run(
         self,
@@ -128,66 +210,29 @@ class Workspace:
         overrides: Mapping[str, Any] | None,
         scheduler: str | None,
         workers: int | None,
-        quiet: bool,
+        device: str,
         *,
-        cohort_only: bool,
-    ) -> "Run":
-        from nosomap.runs.progress import Progress
-        from nosomap.runs.runner import Execution
-        from nosomap.studies.job_file import read_job
+        quiet: bool,
+        cohort_only: bool = False,
+    ) -> Run:
+        from nosomap.api.driver import drive
+        from nosomap.compute.devices import gpu_fault
+        from nosomap.runs.readiness import ready_client
 
-        resolved = read_job(job, overrides)
+        resolved, name, chosen = self._checked(job, name, overrides, device)
         if workers is not None and (workers < 1 or scheduler):
             raise NosomapError("workers takes 1 or more, and only for a run with no scheduler.")
-        name = name or usable_name(resolved.study if isinstance(job, Mapping) else Path(job).stem)
         if cohort_only and resolved.study != "diagnosis":
             raise NosomapError(f"The {resolved.study} study has no cohort. Use: nosomap run")
-        progress = Progress(quiet=quiet)
-        study = import_module(f"nosomap.studies.{resolved.study}.study")
-        schema: Schema = study.run_study(
-            self.store,
-            resolved,
-            name,
-            Execution(progress, scheduler, workers),
-            **({"cohort_only": True} if cohort_only else {}),
-        )
-        for note in schema.details["notes"]:
-            progress.say(f"Note: {note}")
+        if chosen == "gpu" and not scheduler and (fault := gpu_fault()):
+            raise NosomapError(f"This machine cannot run --device gpu: {fault}")
+        with self.store.writing(name, "run") as attempt:
+            connect = partial(ready_client, scheduler, workers, chosen, attempt.folder)
+            schema = drive(
+                self.store, resolved, attempt, connect, chosen, quiet=quiet, cohort_only=cohort_only
+            )
         return Run(self, schema)
 
 
-@dataclass(frozen=True, repr=False)
-class Run:
-    """A finished run: its tables as polars frames, and its report."""
-
-    workspace: Workspace
-    schema: Schema
-
-    def __repr__(self) -> str:
-        return f"Run({self.name!r}, tables={sorted(self.schema.tables)})"
-
-    @property
-    def name(self) -> str:
-        return self.schema.name
-
-    @property
-    def metrics(self) -> "pl.DataFrame":
-        return self.table("metrics")
-
-    def table(self, name: str) -> "pl.DataFrame":
-        if name not in self.schema.tables:
-            raise NosomapError(
-                f"'{self.name}' has no '{name}'. {suggest(name, self.schema.tables)}"
-            )
-        return self.workspace.sql(f"FROM {identifier(self.name)}.{identifier(name)}")
-
-    def report(self, output: str | Path | None = None) -> Path:
-        """The path of the run's HTML report, or of a copy of it at `output`."""
-        page = self.schema.folder / REPORT
-        if not page.exists():
-            report = import_module(f"nosomap.report.{self.schema.details['study']}.page")
-            write_text(page, report.render(self.workspace.store.get(self.name, "run")))
-        if output is None:
-            return page
-        write_text(Path(output), page.read_text(encoding="utf-8"))
-        return Path(output)
+def _located(path: str | Path) -> Path:
+    return objects.at(str(path)) if objects.is_url(path) else Path(path).expanduser()

@@ -3,15 +3,28 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from nosomap import __version__
+from nosomap.cli import cluster_commands
+from nosomap.cli.options import (
+    Device,
+    Folder,
+    JobFile,
+    OnDevice,
+    Output,
+    Overrides,
+    RunName,
+    Scheduler,
+    Unused,
+    Where,
+    Workers,
+    opened,
+    parsed,
+)
 from nosomap.errors import NosomapError, suggest
-
-if TYPE_CHECKING:
-    from nosomap.api.workspace import Workspace
 
 app = typer.Typer(
     help="Psychiatric cohort and omics studies on DuckDB and Dask. To see them: nosomap demo",
@@ -22,6 +35,7 @@ app = typer.Typer(
 )
 simulate = typer.Typer(help="Write simulated data in the real file formats.", no_args_is_help=True)
 app.add_typer(simulate, name="simulate")
+app.add_typer(cluster_commands.app)
 
 
 class Format(StrEnum):
@@ -29,33 +43,6 @@ class Format(StrEnum):
     csv = "csv"
     json = "json"
     parquet = "parquet"
-
-
-Where = Annotated[
-    str | None,
-    typer.Option(
-        "--workspace",
-        "-w",
-        metavar="FOLDER",
-        help="Where datasets and runs are kept: NOSOMAP_WORKSPACE, or ./nosomap-workspace.",
-    ),
-]
-JobFile = Annotated[Path, typer.Argument(metavar="JOB.toml")]
-RunName = Annotated[str | None, typer.Option(help="Its SQL schema. Default: the job file's stem.")]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the job. Can be repeated."),
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers see the workspace."),
-]
-Workers = Annotated[
-    int | None, typer.Option(min=1, help="Threads of the embedded Dask. Default: one per core.")
-]
-Folder = Annotated[Path, typer.Argument(metavar="DIR")]
-Unused = Annotated[str | None, typer.Option("--workspace", "-w", hidden=True)]
-Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")]
 
 
 def _version(asked: bool) -> None:
@@ -75,25 +62,13 @@ def _before_any_command(
     context.obj = workspace
 
 
-def _open(context: typer.Context, workspace: str | None) -> "Workspace":
-    from nosomap.api.workspace import Workspace
-
-    return Workspace(workspace or context.obj)
-
-
-def _parsed(overrides: list[str] | None) -> dict[str, Any]:
-    from nosomap.studies.job_file import parse_override
-
-    return dict(map(parse_override, overrides or ()))
-
-
 @app.command()
 def demo(context: typer.Context, workspace: Where = None) -> None:
     """Simulate data, run every study on it, and print the reports' paths."""
     from nosomap.api.demo import run_demo
     from nosomap.cli.printing import print_result
 
-    for finished in run_demo(_open(context, workspace)):
+    for finished in run_demo(opened(context, workspace)):
         print_result(finished)
 
 
@@ -179,15 +154,15 @@ def load(
     ],
     name: Annotated[str, typer.Option(help="The dataset's SQL schema.")],
     samples: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="TABLE", help="A matrix's sample sheet, or a GEO file of samples."),
     ] = None,
     platform: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="FILE", help="The features' annotation, or one platform's accession."),
     ] = None,
     columns: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="MAP.toml", help="What the columns of a hospital's extract hold."),
     ] = None,
     table: Annotated[
@@ -204,15 +179,16 @@ def load(
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a different dataset of this name.")
     ] = False,
+    scheduler: Scheduler = None,
     workspace: Where = None,
 ) -> None:
     """Load clinical or omics data into the workspace."""
     from nosomap.cli.printing import print_dataset
 
     tables = [each.strip() for given in table or () for each in given.split(",")]
-    opened = _open(context, workspace)
+    here = opened(context, workspace)
     print_dataset(
-        opened.load(
+        here.load(
             path,
             name,
             samples=samples,
@@ -221,6 +197,7 @@ def load(
             tables=tables,
             format=format,
             replace=replace,
+            scheduler=scheduler,
         )
     )
 
@@ -238,15 +215,15 @@ def sql(
     """Query datasets and runs with DuckDB SQL."""
     from nosomap.cli.query_results import answer
 
-    opened = _open(context, workspace)
+    here = opened(context, workspace)
     if query is None and sys.stdin.isatty():
         from nosomap.cli.prompt import prompt
 
         if output:
             raise NosomapError("--output needs a QUERY.")
-        prompt(opened, format)
+        prompt(here, format)
     else:
-        with opened.session() as db:
+        with here.session() as db:
             answer(db, sys.stdin.read() if query is None else query, format, output)
 
 
@@ -282,8 +259,8 @@ def cohort(
     from nosomap.cli.printing import print_cohort
 
     print_cohort(
-        _open(context, workspace).cohort(
-            job, name, overrides=_parsed(overrides), scheduler=scheduler, workers=workers
+        opened(context, workspace).cohort(
+            job, name, overrides=parsed(overrides), scheduler=scheduler, workers=workers
         )
     )
 
@@ -296,14 +273,20 @@ def run(
     overrides: Overrides = None,
     scheduler: Scheduler = None,
     workers: Workers = None,
+    device: OnDevice = Device.cpu,
     workspace: Where = None,
 ) -> None:
     """Run a job, or resume it, and print the answer and the report's path."""
     from nosomap.cli.printing import print_result
 
     print_result(
-        _open(context, workspace).run(
-            job, name, overrides=_parsed(overrides), scheduler=scheduler, workers=workers
+        opened(context, workspace).run(
+            job,
+            name,
+            overrides=parsed(overrides),
+            scheduler=scheduler,
+            workers=workers,
+            device=device.value,
         )
     )
 
@@ -313,18 +296,18 @@ def report(
     context: typer.Context, name: str, output: Output = None, workspace: Where = None
 ) -> None:
     """Print the path of a run's report, or copy the report to a file."""
-    print(_open(context, workspace).result(name).report(output))
+    print(opened(context, workspace).result(name).report(output))
 
 
 @app.command(name="list")
 def list_schemas(context: typer.Context, workspace: Where = None) -> None:
-    """List the datasets and the finished runs."""
-    from nosomap.cli.printing import print_schemas
+    """List the datasets and the runs, with the state of each."""
+    from nosomap.cli.printing import print_entries
 
-    print_schemas(_open(context, workspace).store.schemas())
+    print_entries(opened(context, workspace).entries())
 
 
 @app.command()
 def remove(context: typer.Context, name: str, workspace: Where = None) -> None:
     """Delete a dataset or a run."""
-    _open(context, workspace).remove(name)
+    opened(context, workspace).remove(name)

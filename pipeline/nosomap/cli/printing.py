@@ -7,21 +7,17 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from nosomap.api.workspace import ENTRY
 from nosomap.cli.text_table import printable, text_table
 
 if TYPE_CHECKING:
-    from nosomap.api.workspace import Run
+    from nosomap.api.run import Run
     from nosomap.storage.store import Schema
-
-
-def _origin(schema: "Schema") -> str:
-    source = schema.details["source"]
-    return f"simulated, in {source} format" if schema.details["simulated"] else f"{source} format"
 
 
 def print_dataset(dataset: "Schema") -> None:
     details = dataset.details
-    print(f"Loaded '{dataset.name}' ({_origin(dataset)}).\n")
+    print(f"Loaded '{dataset.name}' ({dataset.origin}).\n")
     rows = [(f"{dataset.name}.{table}", f"{count:,}") for table, count in details["rows"].items()]
     if details["content"] == "omics":
         # People query the long view, and only studies read the blocks under it.
@@ -34,9 +30,8 @@ def print_dataset(dataset: "Schema") -> None:
         print(f"\nTo query these too, add --table NAME: {', '.join(others[:40])}", file=sys.stderr)
 
 
-def print_schemas(schemas: Sequence["Schema"]) -> None:
-    rows = [(s.name, s.kind, _origin(s), s.created, ", ".join(s.tables)) for s in schemas]
-    print(text_table(("name", "kind", "data", "created", "tables"), rows))
+def print_entries(entries: Sequence[dict[str, str]]) -> None:
+    print(text_table(ENTRY, [[entry[column] for column in ENTRY] for entry in entries]))
 
 
 def print_cohort(run: "Run") -> None:
@@ -56,6 +51,9 @@ def print_cohort(run: "Run") -> None:
 
 
 def print_result(run: "Run") -> None:
+    if "metrics" not in run.schema.tables:
+        print_cohort(run)
+        return
     study = import_module(f"nosomap.report.{run.schema.details['study']}.answer")
     paragraphs, table = study.brief(run.schema)
     if run.schema.details["simulated"]:

@@ -2,27 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any
 
 from array_api_compat import array_namespace, is_numpy_array
 from threadpoolctl import ThreadpoolController
 
-from nosomap.compute.threads import thread_budget
+from nosomap.compute.threads import as_task, inside_task, thread_budget
 
 Array = Any  # NumPy, CuPy, or anything else that follows the array API
-
-_inside_task = ContextVar("inside_task", default=False)
-
-
-def as_task(function: Callable[..., Any], *args: Any) -> Any:
-    """Call `function` for Dask, which already keeps every thread of the budget busy."""
-    token = _inside_task.set(True)
-    try:
-        return function(*args)
-    finally:
-        _inside_task.reset(token)
 
 
 @cache
@@ -42,7 +30,7 @@ def map_rows(kernel: Callable[[Array], Array], rows: Array, block_size: int) -> 
 
 
 def map_threads(kernel: Callable[[Any], Any], blocks: Sequence[Any], *, on_cpu: bool) -> list[Any]:
-    if _inside_task.get() or len(blocks) == 1 or not on_cpu:
+    if inside_task() or len(blocks) == 1 or not on_cpu:
         return [kernel(block) for block in blocks]
     # Whole blocks per thread also spread the element-wise work, which BLAS's own threads do not.
     with _pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(thread_budget()) as pool:

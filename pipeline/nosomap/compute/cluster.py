@@ -1,19 +1,24 @@
 """Connects to a Dask scheduler, or starts an embedded one."""
 
 import logging
+import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import dask
 from distributed import Client, LocalCluster
+from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
-from nosomap.compute.blocks import as_task
-from nosomap.compute.threads import thread_budget
+from nosomap.compute.devices import GPU, Device, using
+from nosomap.compute.threads import as_task, thread_budget
 from nosomap.errors import NosomapError
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 5
+_OWN_CERTIFICATE = "distributed.comm.tls.client.cert"
 
 _EMBEDDED_SETTINGS = {
     "distributed.scheduler.http.routes": [],
@@ -26,14 +31,14 @@ _EMBEDDED_SETTINGS = {
 
 
 @contextmanager
-def connect(scheduler: str | None, workers: int | None) -> Iterator[Client]:
+def connect(scheduler: str | None, workers: int | None, *, gpu: bool = False) -> Iterator[Client]:
     """A client of `scheduler`, or of `workers` threads in this process, on loopback only."""
-    with _remote(scheduler) if scheduler else _embedded(workers or thread_budget()) as client:
+    with _remote(scheduler) if scheduler else _embedded(workers or thread_budget(), gpu) as client:
         yield client
 
 
 @contextmanager
-def _embedded(workers: int) -> Iterator[Client]:
+def _embedded(workers: int, gpu: bool) -> Iterator[Client]:
     # Threads, because DuckDB, gensim, LightGBM and BLAS release the GIL, and because
     # processes would each import those again and need a __main__ guard in the user's script.
     with (
@@ -48,6 +53,7 @@ def _embedded(workers: int) -> Iterator[Client]:
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
+            resources=dict.fromkeys(GPU, workers) if gpu else None,
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -57,12 +63,26 @@ def _embedded(workers: int) -> Iterator[Client]:
 
 @contextmanager
 def _remote(scheduler: str) -> Iterator[Client]:
-    try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
+    security = None
+    if folder := os.environ.get("NOSOMAP_TLS"):
+        from nosomap.compute.certificates import security_of
+
+        security = security_of(Path(folder).expanduser())
+        scheduler = scheduler if "://" in scheduler else f"tls://{scheduler}"
+    elif scheduler.startswith("tls://") and not dask.config.get(_OWN_CERTIFICATE, None):
         raise NosomapError(
-            f"No Dask scheduler answers at {scheduler} ({error}). Check the address, "
-            "or leave out --scheduler to run on this machine."
+            f"{scheduler} needs a certificate. Set NOSOMAP_TLS to the folder with ca.pem, "
+            "client.pem and client.key."
+        )
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            client = Client(
+                scheduler, timeout=CONNECT_SECONDS, security=security, set_as_default=False
+            )
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise NosomapError(
+            f"No Dask scheduler answers at {scheduler} ({error.__cause__ or error}). Check the "
+            "address and NOSOMAP_TLS, or leave out --scheduler to run on this machine."
         ) from error
     with client:
         try:
@@ -75,7 +95,8 @@ def _remote(scheduler: str) -> Iterator[Client]:
         yield client
 
 
-def on_one_thread(function: Callable[..., Any], *args: Any) -> Any:
+def on_one_thread(device: Device, function: Callable[..., Any], *args: Any) -> Any:
     """Call `function` as a task. One thread each keeps results the same on every cluster."""
     threadpool_limits(1)
-    return as_task(function, *args)
+    with using(device):
+        return as_task(function, *args)

@@ -1,13 +1,51 @@
-"""The few operations that differ between NumPy and a GPU's arrays."""
+"""Which device a task computes on, and the few operations that differ between devices."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
+from typing import Any, Literal
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_numpy_array
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
 
 from nosomap.compute.blocks import Array
+
+Device = Literal["cpu", "gpu"]
+
+GPU = {"GPU": 1}  # the Dask resource of a worker that has one
+_device: ContextVar[Device] = ContextVar("device", default="cpu")
+
+
+def gpu_fault() -> str:
+    """Why this process cannot compute on a GPU, or nothing if it can."""
+    try:
+        ones = import_module("cupy").ones((2, 2))
+        to_host(ones @ ones)
+    except ImportError as error:
+        return f'CuPy cannot be imported ({error}). In the clone, run: pip install ".[gpu]"'
+    except Exception as error:
+        return f"CuPy finds no usable GPU ({error}). Check the driver with nvidia-smi."
+    return ""
+
+
+@contextmanager
+def using(chosen: Device) -> Iterator[None]:
+    token = _device.set(chosen)
+    try:
+        yield
+    finally:
+        _device.reset(token)
+
+
+def current_device() -> Device:
+    return _device.get()
+
+
+def on_device(values: NDArray[Any], chosen: Device | None = None) -> Array:
+    """`values` on the chosen device, or else on the running task's."""
+    return import_module("cupy").asarray(values) if (chosen or _device.get()) == "gpu" else values
 
 
 def to_host(array: Array) -> NDArray[Any]:
@@ -23,6 +61,8 @@ def segment_sum(rows: Array, segments: Array, count: int) -> Array:
     """The sum of the rows in each of `count` segments."""
     size = rows.shape[0]
     if is_numpy_array(rows):
+        from scipy.sparse import csc_array
+
         members = np.ones(size, rows.dtype), segments, np.arange(size + 1)
         return csc_array(members, shape=(count, size)) @ rows
     # A product, since a GPU's scattered additions come in no fixed order.

@@ -7,7 +7,8 @@ from typing import Any
 
 from array_api_compat import is_dask_array, is_numpy_array
 
-from nosomap.compute.blocks import Array, as_task, map_threads
+from nosomap.compute.blocks import Array, map_threads
+from nosomap.compute.threads import as_task
 
 # (block of samples x features, its first feature) -> (a term of the sum, the block's own result)
 Kernel = Callable[[Array, int], tuple[Any, Any]]
@@ -22,17 +23,18 @@ class FeatureBlocks:
 
     def __init__(self, X: Array) -> None:
         self.samples, self.features = X.shape
-        self._matrix = X.rechunk({0: -1}) if is_dask_array(X) else X
+        self.on_dask = is_dask_array(X)
+        self._matrix = X.rechunk({0: -1}) if self.on_dask else X
 
     def keep(self) -> None:
         """Leave the blocks on the workers if they fit. Otherwise each pass makes them again."""
-        if is_dask_array(self._matrix) and self._matrix.nbytes <= _SHARE_KEPT * _cluster_memory():
+        if self.on_dask and self._matrix.nbytes <= _SHARE_KEPT * _cluster_memory():
             self._matrix = self._matrix.persist()
 
     def reduce(self, kernel: Kernel) -> tuple[Any, list[Any]]:
         """The sum of the blocks' terms, and their own results in order."""
         X = self._matrix
-        if is_dask_array(X):
+        if self.on_dask:
             return _on_dask(X, kernel)
 
         def of_block(start: int) -> tuple[Any, Any]:

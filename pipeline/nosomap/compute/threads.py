@@ -1,8 +1,26 @@
 """The thread budget of this process."""
 
 import os
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
 
 from nosomap.errors import NosomapError
+
+_inside_task = ContextVar("inside_task", default=False)
+
+
+def as_task(function: Callable[..., Any], *args: Any) -> Any:
+    """Call `function` for Dask, which already keeps every thread of the budget busy."""
+    token = _inside_task.set(True)
+    try:
+        return function(*args)
+    finally:
+        _inside_task.reset(token)
+
+
+def inside_task() -> bool:
+    return _inside_task.get()
 
 
 def thread_budget() -> int:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nosomap.compute.devices import on_device, to_host
 from nosomap.methods.code_lists import Floats
 from nosomap.methods.kernel_sums import log_kernel_sums
 
@@ -50,4 +51,6 @@ class CodeDensity:
 
     def _score(self, at: Floats) -> Floats:
         settings: dict[str, Any] = {"kernel": "exponential", "bandwidth": self._bandwidth}
-        return np.asarray(log_kernel_sums(at, self._points, self._weights, **settings))
+        return to_host(
+            log_kernel_sums(on_device(at), on_device(self._points), self._weights, **settings)
+        )

@@ -111,7 +111,9 @@ def _slots(lists: CodeLists) -> Ints:
     return slots
 
 
-def _network(X: Floats, is_case: Flags, held: Flags, hidden: tuple[int, ...], seed: int) -> Any:
+def _network(
+    X: NDArray[np.float32], is_case: Flags, held: Flags, hidden: tuple[int, ...], seed: int
+) -> Any:
     """Train with Adam until the cross entropy of the `held` rows stops falling.
 
     scikit-learn's own early stopping would part matched sets, and watches accuracy.

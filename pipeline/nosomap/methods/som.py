@@ -139,7 +139,7 @@ def _sample(
     wanted = np.arange(min(blocks.features, size))
     if size < blocks.features:
         wanted = np.sort(rng.choice(blocks.features, size, replace=False))
-    pieces = blocks.reduce(partial(kernels.take_features, wanted))[1]
+    pieces = blocks.reduce(partial(kernels.take_features, wanted, blocks.on_dask))[1]
     xp = array_namespace(pieces[0])
     taken = pieces[0] if len(pieces) == 1 else xp.concat(pieces, axis=1)
     total = xp.sum(taken, axis=1, dtype=xp.float64)

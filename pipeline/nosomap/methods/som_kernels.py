@@ -54,11 +54,16 @@ def _tiles(block: Array, centre: Floats, units: int) -> Iterator[tuple[slice, Ar
         yield tile, as_rows(block[:, tile], offset)
 
 
-def take_features(wanted: NDArray[np.intp], block: Array, start: int) -> tuple[int, Array]:
+def take_features(
+    wanted: NDArray[np.intp], travels: bool, block: Array, start: int
+) -> tuple[int, Array]:
+    """What `travels` to a Dask client goes as NumPy, since the client may have no GPU."""
     first, last = np.searchsorted(wanted, [start, start + block.shape[1]])
-    if last - first == block.shape[1]:
-        return 0, block
-    return 0, array_namespace(block).take(block, beside(block, wanted[first:last] - start), axis=1)
+    if last - first < block.shape[1]:
+        block = array_namespace(block).take(
+            block, beside(block, wanted[first:last] - start), axis=1
+        )
+    return 0, to_host(block) if travels else block
 
 
 def epoch_sums(

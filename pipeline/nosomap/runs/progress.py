@@ -8,16 +8,21 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
+from nosomap.storage.attempts import Attempt
+
 
 class Progress:
-    """A bar per stage on a terminal, and a line per stage everywhere."""
+    """A bar per stage on a terminal, and a line per stage there and in the attempt's log."""
 
-    def __init__(self, *, quiet: bool = False) -> None:
+    def __init__(self, attempt: Attempt | None = None, *, quiet: bool = False) -> None:
+        self._attempt = attempt
         self._console = Console(
             stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
         )
 
     def say(self, text: str) -> None:
+        if self._attempt:
+            self._attempt.say(text)
         self._console.print(text, soft_wrap=True)
 
     @contextmanager
@@ -28,6 +33,13 @@ class Progress:
         shown = self._console.is_terminal or self._console.is_jupyter
         with Bars(*columns, console=self._console, transient=True, disable=not shown) as bars:
             bar = bars.add_task(name, total=total, completed=kept)
-            yield lambda: bars.advance(bar)
+
+            def advance(steps: int = 1) -> None:
+                bars.advance(bar, steps)
+                if self._attempt:
+                    self._attempt.reached(name, int(bars.tasks[0].completed), total)
+
+            advance(0)
+            yield advance
         seconds = time.monotonic() - started
         self.say(f"{name:<12} done in {seconds:.1f} s" + (f" ({why})" if why else ""))

@@ -1,58 +1,81 @@
-"""Runs stages on Dask. Every task is a checkpoint: a folder that is whole or absent."""
+"""Runs stages on Dask. Every task is a checkpoint."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from distributed import Client, KilledWorker, as_completed
+from dask.base import annotate
+from distributed import Client, Future, KilledWorker
+from distributed.client import ClosedClientError
+from distributed.comm.core import CommClosedError
 from threadpoolctl import threadpool_limits
 
-from nosomap.compute.cluster import connect, on_one_thread
-from nosomap.errors import NosomapError
+from nosomap.compute.devices import GPU, Device
+from nosomap.errors import Interrupted, NosomapError
+from nosomap.runs.checkpoints import INPUTS, Part, SavedArrays, fill, finished, tidy
 from nosomap.runs.progress import Progress
-from nosomap.runs.saved_arrays import SavedArrays
 from nosomap.runs.version import versions
-from nosomap.storage.files import delete, digest, replacing, unique_name, write_text
+from nosomap.storage.attempts import Attempt
+from nosomap.storage.files import (
+    delete,
+    digest,
+    listing,
+    make_folder,
+    storage_faults,
+    unique_name,
+    write_text,
+)
 
-_INPUTS = "inputs.json"
+Parts = Mapping[str, Sequence[Any]]
+
+_RETRIES = 2  # for a worker that was cut off from the storage, and not from the scheduler
 
 
 @dataclass(frozen=True)
 class Execution:
-    """Where a run's tasks go: to `scheduler`, or else to `workers` threads of this process."""
+    """Where a run's tasks go, and who is told.
 
+    `copies` are the files that the job names, where its driver cannot see the user's own.
+    """
+
+    attempt: Attempt
     progress: Progress
-    scheduler: str | None = None
-    workers: int | None = None
+    connect: Callable[[], AbstractContextManager[Client]]
+    device: Device = "cpu"
+    copies: Mapping[str, Path] = field(default_factory=dict)
+
+    def locate(self, file: str) -> Path:
+        return self.copies.get(file) or Path(file).expanduser()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """A finished stage. Its `key` stands for everything that went into it."""
 
-    folder: Path
-    parts: tuple[str, ...]
-
-    @property
-    def key(self) -> str:
-        return self.folder.name
+    key: str
+    parts: Mapping[str, Part]
 
     def file(self, part: str, table: str) -> Path:
-        return self.folder / part / f"{table}.parquet"
+        return self.parts[part].folder / f"{table}.parquet"
 
     def files(self, table: str, prefix: str = "") -> list[Path]:
         """The table's file in each part whose name has this prefix and that wrote one."""
-        files = (self.file(part, table) for part in self.parts if part.startswith(prefix))
-        return [file for file in files if file.exists()]
+        return [
+            self.file(name, table)
+            for name, part in self.parts.items()
+            if name.startswith(prefix) and f"{table}.parquet" in part.files
+        ]
 
 
 class Runner:
-    def __init__(self, folder: Path, progress: Progress, client: Callable[[], Client]) -> None:
+    def __init__(self, folder: Path, execution: Execution, client: Callable[[], Client]) -> None:
         self.folder = folder
-        self.progress = progress
+        self.execution = execution
         self.stages: dict[str, str] = {}
         self._client = client
 
@@ -61,85 +84,118 @@ class Runner:
         name: str,
         inputs: Mapping[str, Any],
         work: Callable[..., None],
-        parts: Mapping[str, Sequence[Any]],
+        parts: Parts,
         *,
         on_arrays: bool = False,
+        accelerated: bool = False,
     ) -> Stage:
         """Call `work(out, *arguments)` for each part that has no checkpoint yet.
 
-        `inputs` and a part's name must between them settle what that part writes into `out`.
-        Work `on_arrays` runs here and sends its own Dask arrays to the cluster. It is called as
-        `work(out, saved, *arguments)`, and what it puts into `saved` outlives a crash.
+        `inputs` and a part's name must between them settle what that part writes into `out`, a
+        local folder. Work `on_arrays` runs here and sends its own Dask arrays to the cluster. It
+        is called as `work(out, saved, *arguments)`, and what it puts into `saved` outlives a
+        crash. `accelerated` work goes to workers with the run's device.
         """
-        inputs = {**inputs, "software": versions()}
+        self.execution.attempt.check()
+        progress, device = self.execution.progress, self.execution.device if accelerated else "cpu"
+        inputs = {**inputs, "software": versions(), "device": device}
         folder = self.folder / f"{name}-{digest(inputs)}"
         self.stages[name] = folder.name
-        pending = {part: args for part, args in parts.items() if not (folder / part).exists()}
-        kept = len(parts) - len(pending)
-        if pending:
-            why = f"{kept} of {len(parts)} tasks kept" if kept else self._changes(name, inputs)
-            folder.mkdir(exist_ok=True)
-            for unfinished in folder.glob(".*"):
-                delete(unfinished)
-            write_text(folder / _INPUTS, json.dumps(inputs))
-            with self.progress.stage(name, kept, len(parts), why) as advance, _deaths(name):
-                compute = self._drive if on_arrays else self._compute
-                compute(name, folder, work, pending, advance)
+        done = finished(folder, parts)
+        if pending := {part: args for part, args in parts.items() if part not in done}:
+            why = f"{len(done)} of {len(parts)} tasks kept" if done else self._changes(name, inputs)
+            make_folder(folder)
+            write_text(folder / INPUTS, json.dumps(inputs))
+            compute = self._drive if on_arrays else self._compute
+            with progress.stage(name, len(done), len(parts), why) as advance, cluster_faults(name):
+                for part, output in compute(folder, device, work, pending):
+                    done[part] = output
+                    advance()
+            tidy(folder, done)
         elif parts:
-            self.progress.say(f"{name:<12} kept from an earlier run")
-        return Stage(folder, tuple(parts))
+            progress.say(f"{name:<12} kept from an earlier run")
+        return Stage(folder.name, {part: done[part] for part in parts})
 
     def _compute(
-        self,
-        name: str,
-        folder: Path,
-        work: Callable[..., None],
-        parts: Mapping[str, Sequence[Any]],
-        advance: Callable[[], None],
-    ) -> None:
-        client = self._client()
-        futures = [
-            client.submit(_checkpointed, work, folder / part, *args, key=unique_name(name))
+        self, folder: Path, device: Device, work: Callable[..., None], parts: Parts
+    ) -> Iterator[tuple[str, Part]]:
+        client, ready = self._client(), SimpleQueue[Future[Any]]()
+        options = {"retries": _RETRIES, "resources": GPU if device == "gpu" else None}
+        name = folder.name.partition("-")[0]
+        futures = {
+            client.submit(
+                _task, folder, part, device, work, *args, key=unique_name(name), **options
+            ): part
             for part, args in parts.items()
-        ]
+        }
         try:
-            for future in as_completed(futures, loop=client.loop):
-                future.result()
-                advance()
+            for future in futures:
+                future.add_done_callback(ready.put)
+            for _ in futures:
+                future = self._next(client, ready)
+                if isinstance(result := future.result(), NosomapError):
+                    raise result
+                yield futures[future], result
         finally:
-            client.cancel(futures)
+            if client.status == "running":
+                with suppress(OSError):
+                    client.cancel(list(futures))
+
+    def _next(self, client: Client, ready: "SimpleQueue[Future[Any]]") -> "Future[Any]":
+        while True:
+            self.execution.attempt.check()
+            if client.status != "running":
+                raise CommClosedError
+            with suppress(Empty):
+                return ready.get(timeout=0.25)
 
     def _drive(
-        self,
-        name: str,
-        folder: Path,
-        work: Callable[..., None],
-        parts: Mapping[str, Sequence[Any]],
-        advance: Callable[[], None],
-    ) -> None:
-        with self._client().as_current(), threadpool_limits(1):
-            for part, args in parts.items():
-                _checkpointed(work, folder / part, SavedArrays(folder / f"{part}-saved"), *args)
-                advance()
+        self, folder: Path, device: Device, work: Callable[..., None], parts: Parts
+    ) -> Iterator[tuple[str, Part]]:
+        needs = {"resources": GPU} if device == "gpu" else {}
+        for part, args in parts.items():
+            saved = SavedArrays(folder / f"{part}@saved", self.execution.attempt.check)
+            with self._client().as_current(), threadpool_limits(1), annotate(**needs):
+                output = fill(folder, part, device, work, saved, *args)
+            yield part, output
 
     def _changes(self, name: str, inputs: Mapping[str, Any]) -> str:
-        """Why a stage that ran before is run again."""
-        earlier = sorted(self.folder.glob(f"{name}-*/{_INPUTS}"), key=lambda f: f.stat().st_mtime)
-        if not earlier:
-            return ""
-        before, now = _flat(json.loads(earlier[-1].read_bytes())), _flat(inputs)
-        changed = [key for key in before | now if before.get(key) != now.get(key)]
+        """Why a stage that ran before is run again: how it differs from the nearest such run."""
+        now, differences = _flat(inputs), []
+        for entry in listing(self.folder):
+            with suppress(FileNotFoundError):
+                if entry.startswith(f"{name}-"):
+                    before = _flat(json.loads((self.folder / entry / INPUTS).read_bytes()))
+                    differences.append([k for k in before | now if before.get(k) != now.get(k)])
+        changed = min(differences, key=len, default=[])
         return f"redone: {', '.join(changed)} changed" if changed else ""
 
 
+def _task(*args: Any) -> Part | NosomapError:
+    """A mistake is returned, so that Dask does not try it again."""
+    try:
+        with storage_faults():
+            return fill(*args)
+    except Interrupted:
+        raise
+    except NosomapError as error:
+        return error
+
+
 @contextmanager
-def _deaths(stage: str) -> Iterator[None]:
+def cluster_faults(stage: str) -> Iterator[None]:
+    again = "and run the same command to resume."
     try:
         yield
     except KilledWorker as error:
-        raise NosomapError(
+        raise Interrupted(
             f"Workers kept dying in the stage '{stage}', most often for want of memory. "
-            "Give each at least 2 GB per thread, and run the same command to resume."
+            f"Give each at least 2 GB per thread, {again}"
+        ) from error
+    except (CancelledError, CommClosedError, ClosedClientError) as error:
+        raise Interrupted(
+            f"The connection to the scheduler was lost in the stage '{stage}'. Check that the "
+            f"cluster is up, {again}"
         ) from error
 
 
@@ -150,59 +206,25 @@ def _flat(inputs: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _checkpointed(work: Callable[..., None], target: Path, *args: Any) -> None:
-    try:
-        with replacing(target) as out:
-            out.mkdir()
-            on_one_thread(work, out, *args)
-    except OSError:
-        if not target.exists():  # Otherwise Dask ran the task twice, and the other copy won.
-            raise
-
-
 @contextmanager
 def running(folder: Path, execution: Execution) -> Iterator[Runner]:
     """A runner that connects when it first has work.
 
     A crash keeps its checkpoints. A job that turns out to be mistaken leaves none behind.
     """
-    before = set(folder.iterdir())
+    before = set(listing(folder))
     clients: list[Client] = []
     try:
         with ExitStack() as stack:
 
             def client() -> Client:
                 if not clients:
-                    clients.append(
-                        stack.enter_context(connect(execution.scheduler, execution.workers))
-                    )
-                    if execution.scheduler:
-                        _check_workers(clients[0], folder)
+                    clients.append(stack.enter_context(execution.connect()))
                 return clients[0]
 
-            yield Runner(folder, execution.progress, client)
+            yield Runner(folder, execution, client)
     except NosomapError as error:
-        if not isinstance(error.__cause__, KilledWorker):
-            for stage in set(folder.iterdir()) - before:
-                delete(stage)
+        if not isinstance(error, Interrupted) and not execution.attempt.is_superseded():
+            for stage in set(listing(folder)) - before:
+                delete(folder / stage)
         raise
-
-
-def _check_workers(client: Client, folder: Path) -> None:
-    install = "Install the same nosomap and libraries on the scheduler and every worker."
-    try:
-        client.run_on_scheduler(versions)
-        theirs = client.run(versions)
-    except ImportError as error:
-        raise NosomapError(f"The cluster cannot import nosomap ({error}). {install}") from error
-    for worker, found in theirs.items():
-        for name, version in versions().items():
-            if found.get(name) != version:
-                raise NosomapError(
-                    f"Worker {worker} has {name} {found.get(name)}, not {version}. {install}"
-                )
-    if blind := [worker for worker, seen in client.run(Path.is_dir, folder).items() if not seen]:
-        raise NosomapError(
-            f"Worker {blind[0]} cannot see {folder}. Put the workspace in a folder that "
-            "every worker mounts at the same path, and run them as its owner."
-        )

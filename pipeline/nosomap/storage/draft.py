@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from nosomap.errors import NosomapError
-from nosomap.storage.files import delete, digest, unique_name
+from nosomap.storage.files import delete, digest, filling, unique_name
 from nosomap.storage.store import Schema, Store
 
 
 @dataclass
 class Draft:
-    """Each table is a folder of Parquet files in `folder`. `scratch` is deleted at the end."""
+    """Each table is a folder of Parquet files in `folder`. `scratch` is deleted at the end.
+
+    Both are local. `stored` is where `folder`'s files will be in the workspace.
+    """
 
     folder: Path
+    stored: Path
     protected: Schema | None
     checksums: dict[str, str] = field(default_factory=dict)
     schema: Schema | None = None
@@ -37,10 +41,10 @@ class Draft:
 
     def finish(self, details: Mapping[str, Any], layout: Any) -> Schema:
         """Describe the tables of `details["rows"]`. `layout` is how they are split into files."""
-        home = self.folder.parent
+        home = self.stored.parent
         tables = {
             table: sorted(
-                file.relative_to(home).as_posix()
+                f"{self.stored.name}/{file.relative_to(self.folder).as_posix()}"
                 for file in (self.folder / table).rglob("*.parquet")
             )
             for table in details["rows"]
@@ -55,14 +59,13 @@ class Draft:
 @contextmanager
 def drafting(store: Store, name: str, *, replace: bool) -> Iterator[Draft]:
     """Yield a draft, and publish it as `name` if the block finishes it and succeeds."""
-    with store.writing(name, "dataset") as home:
-        draft = Draft(home / unique_name("tables"), None if replace else store.find(name))
-        try:
-            draft.scratch.mkdir(parents=True)
+    with store.writing(name, "dataset") as attempt:
+        stored = store.folder(name) / unique_name("tables")
+        with filling(stored) as folder:
+            draft = Draft(folder, stored, None if replace else store.find(name))
+            draft.scratch.mkdir()
             yield draft
             assert draft.schema is not None
             delete(draft.scratch)
-        except BaseException:
-            delete(draft.folder)
-            raise
-        store.publish(draft.schema)
+            attempt.check(afresh=True)
+        store.publish(draft.schema, attempt)

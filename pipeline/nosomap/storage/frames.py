@@ -1,9 +1,25 @@
-"""Query results as polars frames."""
+"""Stored files and query results as polars frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
 
 import polars as pl
 from duckdb import DuckDBPyRelation
 
+from nosomap.storage import objects
 from nosomap.storage.session import identifier
+
+
+def scan(files: Path | Sequence[Path]) -> pl.LazyFrame:
+    """Objects are fetched whole, so give few at a time."""
+    each = list(files) if isinstance(files, list | tuple) else [cast(Path, files)]
+    sources = [file.read_bytes() for file in each] if objects.holds(each[0]) else each
+    return pl.scan_parquet(sources, glob=False, hive_partitioning=False)
+
+
+def read(files: Path | Sequence[Path]) -> pl.DataFrame:
+    return scan(files).collect()
 
 
 def as_frame(result: DuckDBPyRelation | None) -> pl.DataFrame:

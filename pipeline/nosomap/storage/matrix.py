@@ -44,7 +44,9 @@ class Block:
         """Features x samples in float32, with NaN where a value is missing."""
         import polars as pl
 
-        frame = pl.read_parquet(self.file, columns=list(map(sample_column, samples)), glob=False)
+        from nosomap.storage.frames import scan
+
+        frame = scan(self.file).select(map(sample_column, samples)).collect()
         return frame.cast(pl.Float32).to_numpy(order="c", writable=True)
 
 

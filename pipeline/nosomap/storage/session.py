@@ -11,8 +11,9 @@ from typing import Any
 
 import duckdb
 
-from nosomap.compute.threads import thread_budget
+from nosomap.compute.threads import inside_task, thread_budget
 from nosomap.errors import NosomapError
+from nosomap.storage import objects
 from nosomap.storage.store import Schema
 
 TASK_MEMORY = "1GB"
@@ -56,6 +57,7 @@ class Session:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
         self._attached: dict[str, Schema] = {}
+        self._reaches_objects = False
 
     def execute(self, sql: str) -> None:
         self.connection.execute(sql)
@@ -76,8 +78,11 @@ class Session:
         for name, value in variables.items():
             self.execute(f"SET VARIABLE {identifier(name)} = {literal(value)}")
 
-    def view(self, name: str, files: Iterable[Path]) -> None:
-        self.execute(f"CREATE OR REPLACE VIEW {name} AS FROM {parquet(files)}")
+    def view(self, name: str, files: Sequence[Path], where: str = "true") -> None:
+        if objects.holds(files[0]) and not self._reaches_objects:
+            self.connection.register_filesystem(objects.filesystem(files[0]))
+            self._reaches_objects = True
+        self.execute(f"CREATE OR REPLACE VIEW {name} AS FROM {parquet(files)} WHERE {where}")
 
     def constant(
         self, name: str, columns: Mapping[str, str], rows: Sequence[Sequence[Any]]
@@ -121,8 +126,7 @@ class Session:
         for table in ("patients", "visits", "diagnoses"):
             every = dataset.files(table)
             own = [file for file in every if file.parent.name == f"bucket={bucket}"]
-            rows = f"{parquet(own or every)} WHERE {where if own else 'false'}"
-            self.execute(f"CREATE VIEW {table} AS FROM {rows}")
+            self.view(table, own or every, where if own else "false")
 
     def prefer(self, schema: Schema) -> None:
         """Let queries name the schema's tables alone."""
@@ -150,6 +154,7 @@ def session(scratch: Path | None = None, *, task: bool = False) -> Iterator[Sess
 
     A task's session has one thread and a memory cap, since others run beside it.
     """
+    task = task or inside_task()
     with tempfile.TemporaryDirectory(prefix=".spill-", dir=scratch) as spill:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,

@@ -1,7 +1,8 @@
-"""A workspace on disk: one folder per schema, made visible by its manifest."""
+"""A workspace: one folder per schema, made visible by its manifest."""
 
 import json
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,12 +10,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from nosomap.errors import NosomapError, suggest
-from nosomap.storage.files import delete, write_text
+from nosomap.errors import Cancelled, Interrupted, NosomapError, suggest
+from nosomap.storage import objects
+from nosomap.storage.attempts import Attempt, State, Status, latest
+from nosomap.storage.files import (
+    delete,
+    delete_if_empty,
+    listing,
+    make_folder,
+    storage_faults,
+    write_text,
+)
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 REPORT = "report.html"
+_ATTEMPTS = ".attempts"
 _MARK = "nosomap.txt"
 _NAME = re.compile(r"[a-z_][a-z0-9_]{0,62}")
 _DUCKDB_NAMES = {"main", "memory", "temp", "system", "information_schema", "pg_catalog"}
@@ -36,6 +47,11 @@ class Schema:
     @property
     def name(self) -> str:
         return self.folder.name
+
+    @property
+    def origin(self) -> str:
+        source = self.details["source"]
+        return f"simulated, in {source} format" if self.details["simulated"] else f"{source} format"
 
     def files(self, table: str) -> list[Path]:
         return [self.folder / file for file in self.tables[table]]
@@ -61,27 +77,33 @@ def _checked(name: str) -> str:
 
 class Store:
     def __init__(self, root: str | Path) -> None:
-        if "://" in str(root):
-            raise NosomapError(
-                f"The workspace {root} is a URL. Give a folder; on a cluster, one that every "
-                "worker mounts at the same path."
-            )
-        self.root = Path(root).expanduser().resolve()
-        if self.root.is_file():
-            raise NosomapError(f"The workspace {self.root} is a file. Give a folder.")
+        if objects.is_url(root):
+            self.root = objects.at(str(root))
+            objects.check(self.root)
+        else:
+            self.root = Path(root).expanduser().resolve()
+            if self.root.is_file():
+                raise NosomapError(f"The workspace {self.root} is a file. Give a folder.")
         self._schemas = self.root / "schemas"
 
+    def folder(self, name: str) -> Path:
+        return self._schemas / _checked(name)
+
+    def attempts(self, name: str) -> Path:
+        return self._schemas / _ATTEMPTS / _checked(name)
+
     def names(self) -> list[str]:
-        return sorted(path.parent.name for path in self._schemas.glob(f"*/{MANIFEST}"))
+        return [schema.name for schema in self.schemas()]
 
     def schemas(self) -> list[Schema]:
-        return [schema for name in self.names() if (schema := self.find(name))]
+        names = filter(_NAME.fullmatch, listing(self._schemas))
+        return [schema for name in names if (schema := self.find(name))]
 
     def find(self, name: str) -> Schema | None:
-        path = self._schemas / _checked(name) / MANIFEST
+        path = self.folder(name) / MANIFEST
         try:
             fields = json.loads(path.read_bytes())
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         except ValueError as error:
             raise NosomapError(
@@ -94,29 +116,66 @@ class Store:
     def get(self, name: str, kind: Kind) -> Schema:
         schema = self.find(name)
         if schema is None or schema.kind != kind:
+            if kind == "run" and (status := self.status(name)) and status.state != "finished":
+                raise NosomapError(
+                    f"'{name}' has no results yet ({status.state}). See: nosomap status {name}"
+                )
             others = [other.name for other in self.schemas() if other.kind == kind]
             first = "nosomap load PATH --name NAME" if kind == "dataset" else "nosomap run JOB.toml"
             fix = suggest(name, others) if others else f"Check --workspace, or start with: {first}"
             raise NosomapError(f"There is no {kind} named '{name}' in {self.root}. {fix}")
         return schema
 
-    @contextmanager
-    def writing(self, name: str, kind: Kind) -> Iterator[Path]:
-        """Hold the right to write a schema, and yield its folder."""
-        with self._locked(name) as folder:
-            existing = self.find(name)
-            if existing and existing.kind != kind:
-                raise NosomapError(
-                    f"'{name}' is already a {existing.kind}. Give this {kind} another --name."
-                )
-            folder.mkdir(exist_ok=True)
-            try:
-                yield folder
-            finally:
-                if not any(folder.iterdir()):
-                    folder.rmdir()
+    def status(self, name: str) -> Status | None:
+        """Of the last attempt to write `name`, or else of the finished schema."""
+        if status := latest(self.attempts(name)):
+            return status
+        return Status(_checked(name), "finished") if self.find(name) else None
 
-    def publish(self, schema: Schema) -> None:
+    def statuses(self) -> list[Status]:
+        names = {*listing(self._schemas), *listing(self._schemas / _ATTEMPTS)}
+        return [s for name in sorted(filter(_NAME.fullmatch, names)) if (s := self.status(name))]
+
+    def claim(
+        self, name: str, kind: Kind, state: State = "running", job: str | None = None
+    ) -> Attempt:
+        existing = self.find(name)
+        if existing and existing.kind != kind:
+            raise NosomapError(
+                f"'{name}' is already a {existing.kind}. Give this {kind} another --name."
+            )
+        self.created()
+        return Attempt(self.attempts(name), state, job)
+
+    @contextmanager
+    def writing(self, name: str, kind: Kind, job: str | None = None) -> Iterator[Attempt]:
+        """Hold the right to write a schema, and record how that ends.
+
+        A load leaves no record, and nor does a mistake that its user is there to see.
+        """
+        with storage_faults():
+            attempt = self.claim(name, kind, job=job)
+        state: State | None = "finished"
+        message = ""
+        try:
+            with storage_faults():
+                make_folder(self.folder(name))
+                yield attempt
+        except (Cancelled, KeyboardInterrupt):
+            state = "cancelled"
+            raise
+        except BaseException as error:
+            plain = isinstance(error, NosomapError)
+            mistake = plain and not isinstance(error, Interrupted)
+            state = None if mistake and not job else "failed"
+            message = str(error) if plain else f"{type(error).__name__}: {error}"
+            attempt.say(f"Error: {message if plain else traceback.format_exc()}")
+            raise
+        finally:
+            delete_if_empty(self.folder(name))
+            attempt.end(state if kind == "run" else None, message)
+
+    def publish(self, schema: Schema, attempt: Attempt) -> None:
         """Switch readers to `schema` in one step, then delete what it no longer uses."""
         manifest = {
             "format": FORMAT,
@@ -126,53 +185,46 @@ class Store:
             "tables": schema.tables,
             "details": schema.details,
         }
-        (schema.folder / REPORT).unlink(missing_ok=True)  # It describes the tables that go.
+        attempt.check(afresh=True)
+        delete(schema.folder / REPORT)  # It describes the tables that go.
         write_text(schema.folder / MANIFEST, json.dumps(manifest, indent=1))
         used = {Path(file).parts[0] for files in schema.tables.values() for file in files}
         used.update(schema.details.get("stages", {}).values())
-        for entry in schema.folder.iterdir():
-            if entry.is_dir() and entry.name not in used:
-                delete(entry)
+        unused = set(listing(schema.folder)) - used - {MANIFEST}
+        if not attempt.is_superseded():
+            for name in unused:
+                delete(schema.folder / name)
 
     def remove(self, name: str) -> None:
-        if not (self._schemas / _checked(name)).is_dir():
-            raise NosomapError(f"Nothing is named '{name}'. {suggest(name, self.names())}")
-        with self._locked(name) as folder:
-            (folder / MANIFEST).unlink(missing_ok=True)
+        folder, attempts = self.folder(name), self.attempts(name)
+        if not listing(folder) and not listing(attempts):
+            known = [status.name for status in self.statuses()]
+            raise NosomapError(f"Nothing is named '{name}'. {suggest(name, known)}")
+        self.created()
+        attempt = Attempt(attempts)
+        try:
+            delete(folder / MANIFEST)
             delete(folder)
-
-    @contextmanager
-    def _locked(self, name: str) -> Iterator[Path]:
-        from filelock import FileLock, Timeout
-
-        name = _checked(name)
-        self._create()
-        # The system drops this lock when its holder dies, so a killed run can resume at once.
-        lock = FileLock(self._schemas / f".{name}.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout as error:
-            raise NosomapError(
-                f"Another nosomap is writing '{name}' now. Wait for it, or use another --name."
-            ) from error
-        try:
-            yield self._schemas / name
+            for entry in set(listing(attempts)) - {f"{attempt.status.number}.json"}:
+                delete(attempts / entry)
         finally:
-            lock.release()
+            attempt.end(None)
 
-    def _create(self) -> None:
-        """Claim the folder of schemas. Everything in it may later be replaced or deleted."""
-        mark = self._schemas / _MARK
-        if self._schemas.is_dir() and any(self._schemas.iterdir()):
-            if mark.exists():
-                return
+    def created(self) -> Path:
+        """The folder of schemas, made if need be. Anything in it may be replaced or deleted."""
+        if present := [name for name in listing(self._schemas) if not name.startswith(".partial")]:
+            if _MARK in present:
+                return self._schemas
             raise NosomapError(
                 f"{self._schemas} was not made by nosomap. Give another folder as --workspace."
             )
-        self.root.mkdir(parents=True, exist_ok=True)
-        if not any(self.root.iterdir()):
-            self.root.chmod(0o700)
-        self._schemas.mkdir(exist_ok=True)
-        self._schemas.chmod(0o700)
-        mark.write_text("nosomap manages this folder. Keep your own files elsewhere.\n")
-        (self._schemas / ".gitignore").write_text("# Patient rows stay out of git.\n*\n")
+        if not objects.holds(self.root):
+            self.root.mkdir(parents=True, exist_ok=True)
+            if not any(self.root.iterdir()):
+                self.root.chmod(0o700)
+            self._schemas.mkdir(exist_ok=True)
+            self._schemas.chmod(0o700)
+        mark = "nosomap manages this folder. Keep your own files elsewhere.\n"
+        write_text(self._schemas / _MARK, mark)
+        write_text(self._schemas / ".gitignore", "# Patient rows stay out of git.\n*\n")
+        return self._schemas

@@ -1,5 +1,6 @@
 """Runs any study's stages, and stores what they give as a schema."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,15 @@ def dataset_for(store: Store, job: Job, content: str) -> Schema:
     return dataset
 
 
+def checksums(job: Job, execution: Execution) -> dict[str, str]:
+    """Of the files that the job names. A change in one makes a new run."""
+    found = {}
+    for name in job.input_files:
+        with execution.locate(name).open("rb") as file:
+            found[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return found
+
+
 def conduct(
     store: Store,
     name: str,
@@ -45,36 +55,39 @@ def conduct(
 ) -> Schema:
     """`sources` are the schemas that the job reads, its dataset first."""
     inputs = {schema.name: schema.fingerprint for schema in sources}
-    fingerprint = digest([job.model_dump(mode="json"), inputs, versions()])
-    with store.writing(name, "run") as folder:
-        finished = store.find(name)
-        evaluated = finished is not None and "metrics" in finished.tables
-        if finished and finished.fingerprint == fingerprint and (cohort_only or evaluated):
-            execution.progress.say(
-                f"Nothing to do: '{finished.name}' already holds this job's results."
-            )
-            return finished
-        if cohort_only and evaluated:
-            raise NosomapError(
-                f"'{name}' holds a finished study, which a cohort alone would replace. "
-                "Give the cohort another --name."
-            )
-        with running(folder, execution) as run:
-            found = stages(run)
-        details = {
-            "study": job.study,
-            "job": job.model_dump(mode="json", exclude_none=True),
-            **{key: sources[0].details[key] for key in ("source", "simulated", "checksums")},
-            "versions": versions(),
-            "notes": list(found.notes),
-            "stages": run.stages,
-            **found.details,
-        }
-        relative = {
-            table: [file.relative_to(folder).as_posix() for file in files]
-            for table, files in found.tables.items()
-            if files
-        }
-        schema = Schema(folder, "run", fingerprint, relative, details)
-        store.publish(schema)
+    files = checksums(job, execution)
+    fingerprint = digest([job.model_dump(mode="json"), inputs, files, versions(), execution.device])
+    folder = store.folder(name)
+    finished = store.find(name)
+    evaluated = finished is not None and "metrics" in finished.tables
+    if finished and finished.fingerprint == fingerprint and (cohort_only or evaluated):
+        execution.progress.say(
+            f"Nothing to do: '{finished.name}' already holds this job's results."
+        )
+        return finished
+    if cohort_only and evaluated:
+        raise NosomapError(
+            f"'{name}' holds a finished study, which a cohort alone would replace. "
+            "Give the cohort another --name."
+        )
+    with running(folder, execution) as run:
+        found = stages(run)
+    details = {
+        "study": job.study,
+        "job": job.model_dump(mode="json", exclude_none=True),
+        **{key: sources[0].details[key] for key in ("source", "simulated")},
+        "checksums": sources[0].details["checksums"] | files,
+        "versions": versions(),
+        "device": execution.device,
+        "notes": list(found.notes),
+        "stages": run.stages,
+        **found.details,
+    }
+    relative = {
+        table: ["/".join(file.parts[len(folder.parts) :]) for file in files]
+        for table, files in found.tables.items()
+        if files
+    }
+    schema = Schema(folder, "run", fingerprint, relative, details)
+    store.publish(schema, execution.attempt)
     return schema

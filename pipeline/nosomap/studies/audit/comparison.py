@@ -17,6 +17,7 @@ from nosomap.methods.label_scores import Floats
 from nosomap.methods.pmap_classifiers import Model, fit_predict
 from nosomap.methods.subtypes import Clustering, relabel_by_subtype
 from nosomap.settings import Protocol
+from nosomap.storage.frames import read
 from nosomap.studies.audit.cases import EVERYONE, Cases
 from nosomap.studies.audit.filters import Selection
 from nosomap.studies.audit.job import AuditJob
@@ -112,7 +113,7 @@ def _predicted(
 
 def summarise(out: Path, files: list[Path], test_fraction: float) -> None:
     """Write `metrics`, and `comparisons`: after minus before, on the same test samples."""
-    repeats = pl.read_parquet(files, glob=False)
+    repeats = read(files)
     largest = pl.col("metric").replace_strict(LARGEST, default=1)
     shares = repeats.filter(pl.col("variant") != GAIN).with_columns(
         pl.col("value") / largest, pl.col("variance") / largest**2

@@ -15,6 +15,7 @@ from nosomap.methods.preparation import fill_values, filled, one_probe_per_gene,
 from nosomap.methods.snp_filters import anova, genotype_counts, hardy_weinberg, prune
 from nosomap.runs.runner import Runner, Stage
 from nosomap.storage.files import digest
+from nosomap.storage.frames import read, scan
 from nosomap.storage.matrix import Block
 from nosomap.studies.audit.cases import EVERYONE, Cases
 from nosomap.studies.audit.job import AuditJob
@@ -41,14 +42,14 @@ class Selection:
 
     def pool(self, split: str) -> Rows:
         """Those that pass every filter that uses no label. The relabeller starts from them."""
-        return self._most_variable(pl.read_parquet(self.chosen.file(split, "passed"), glob=False))
+        return self._most_variable(read(self.chosen.file(split, "passed")))
 
     def mapped(self, split: str) -> Rows:
         """Those that pass every filter."""
         return self._most_variable(self._passing(split))
 
     def steps(self) -> list[tuple[str, int]]:
-        steps = pl.read_parquet(self.chosen.file(EVERYONE, "steps"), glob=False).rows()
+        steps = read(self.chosen.file(EVERYONE, "steps")).rows()
         count = self._passing(EVERYONE).height
         if self.pruned.parts:
             steps.append(("Not in LD with an earlier feature", count))
@@ -57,10 +58,10 @@ class Selection:
         return steps
 
     def _passing(self, split: str) -> pl.DataFrame:
-        passed = pl.read_parquet(self.chosen.file(split, "passed"), glob=False).filter("differs")
+        passed = read(self.chosen.file(split, "passed")).filter("differs")
         if not self.pruned.parts:
             return passed
-        kept = pl.read_parquet(self.pruned.files(split), glob=False)
+        kept = read(self.pruned.files(split))
         return passed.join(kept, on="row", how="semi", maintain_order="left")
 
     def _most_variable(self, features: pl.DataFrame) -> Rows:
@@ -125,7 +126,7 @@ def _test_block(
 
 def _places(matrix: Matrix) -> pl.DataFrame:
     """Each feature's row, chromosome and position. The last two are null where unknown."""
-    features = pl.scan_parquet(matrix.features, glob=False)
+    features = scan(matrix.features)
     known = features.collect_schema()
     columns = {"chromosome": pl.String, "position": pl.Int64}
     selected = (
@@ -136,7 +137,7 @@ def _places(matrix: Matrix) -> pl.DataFrame:
 
 
 def _choose(out: Path, matrix: Matrix, tests: list[Path], job: AuditJob, snp: bool) -> None:
-    settings, passed = job.filters, pl.read_parquet(tests, glob=False)
+    settings, passed = job.filters, read(tests)
     steps = [("In the matrix", sum(block.size for block in matrix.blocks))]
 
     def keep(step: str, which: pl.Expr | NDArray[np.bool_]) -> None:
@@ -190,7 +191,7 @@ def _prune(
     places = _places(matrix).sort("chromosome", "position", "row").slice(*stretch)
     candidates = {}
     for split, file in passed.items():
-        differing = pl.read_parquet(file, glob=False).filter("differs")
+        differing = read(file).filter("differs")
         candidates[split] = places.join(differing, on="row", how="semi", maintain_order="left")
     rows = np.unique(np.concatenate([each["row"].to_numpy() for each in candidates.values()]))
     every = matrix.rows(rows)

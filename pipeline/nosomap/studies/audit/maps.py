@@ -9,12 +9,15 @@ import polars as pl
 from dask.delayed import delayed
 from numpy.typing import NDArray
 
+from nosomap.compute.blocks import Array
+from nosomap.compute.devices import Device, current_device, on_device
 from nosomap.methods.label_scores import Floats, Rows
 from nosomap.methods.nsva import nsva_scores
 from nosomap.methods.preparation import fill_values, filled
 from nosomap.methods.som import FeatureSOM
 from nosomap.methods.units import Values
-from nosomap.runs.saved_arrays import SavedArrays
+from nosomap.runs.checkpoints import SavedArrays
+from nosomap.storage.frames import read, scan
 from nosomap.storage.matrix import block_rows
 from nosomap.studies.audit.cases import EVERYONE, Cases
 from nosomap.studies.audit.filters import Selection
@@ -81,12 +84,12 @@ def train_map(
     out: Path, saved: SavedArrays, matrix: Matrix, ranked: Path, cases: Cases, job: AuditJob
 ) -> None:
     """The map of all samples. Workers read its blocks by path, and keep them."""
-    features = pl.read_parquet(ranked, glob=False).filter("mapped")
+    features = read(ranked).filter("mapped")
     rows, samples = features["row"].to_numpy(), len(cases.ids)
-    step = block_rows(samples)
+    step, source = block_rows(samples), delayed((matrix, job, current_device()), traverse=False)
     blocks = [
         da.from_delayed(
-            delayed(_block, pure=False)(delayed((matrix, job), traverse=False), some),
+            delayed(_block, pure=False)(source, some),
             (samples, len(some)),
             meta=np.empty((0, 0), np.float32),
         )
@@ -94,7 +97,7 @@ def train_map(
     ]
     som = new_map(job).fit(da.concatenate(blocks, axis=1).persist(), checkpoint=saved)
 
-    grid, ids = som.grid_, pl.read_parquet(matrix.features, columns=["feature_id"], glob=False)
+    grid, ids = som.grid_, scan(matrix.features).select("feature_id").collect()
     units = np.arange(grid.units)
     tables = {
         "features": ids[rows].with_columns(nsva=features["nsva"], unit=som.best_units_),
@@ -128,14 +131,14 @@ def train_map(
         frame.write_parquet(out / f"{table}.parquet")
 
 
-def _block(source: tuple[Matrix, AuditJob], rows: Rows) -> Values:
-    matrix, job = source
+def _block(source: tuple[Matrix, AuditJob, Device], rows: Rows) -> Array:
+    matrix, job, device = source
     everyone = np.ones(len(matrix.positions), bool)
     values = imputed(matrix, rows, everyone, job)
     if job.preparation.scale:
         standardise(values, everyone)
-    return values.T
+    return on_device(values.T, device)
 
 
 def read_pmaps(file: Path, samples: int) -> Floats:
-    return pl.read_parquet(file, glob=False)["value"].to_numpy().reshape(samples, -1)
+    return read(file)["value"].to_numpy().reshape(samples, -1)

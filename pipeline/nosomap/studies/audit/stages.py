@@ -1,11 +1,10 @@
 """The audit study, from a matrix to its tables."""
 
-import polars as pl
-
 from nosomap.errors import NosomapError
 from nosomap.methods.label_scores import MAX_SAMPLES
 from nosomap.runs.runner import Runner
 from nosomap.storage.files import digest
+from nosomap.storage.frames import read
 from nosomap.storage.store import Schema
 from nosomap.studies.audit.cases import Cases
 from nosomap.studies.audit.comparison import compare, summarise
@@ -37,7 +36,12 @@ def audit(run: Runner, job: AuditJob, dataset: Schema) -> Findings:
     ranked = ranking.file("all", "ranked")
     mapping |= job.model_dump(include={"seed", "preparation", "map"})
     maps = run.stage(
-        "map", mapping, train_map, {"all": (matrix, ranked, cases, job)}, on_arrays=True
+        "map",
+        mapping,
+        train_map,
+        {"all": (matrix, ranked, cases, job)},
+        on_arrays=True,
+        accelerated=True,
     )
     pmaps = maps.file("all", "pmaps")
 
@@ -85,7 +89,7 @@ def audit(run: Runner, job: AuditJob, dataset: Schema) -> Findings:
         summary: ("metrics", "comparisons"),
     }
     preparation = describe(matrix, job.preparation)
-    if pl.read_parquet(ranked, n_rows=1, glob=False)["negative"].item():
+    if read(ranked)["negative"][0]:
         preparation.append("Some values are negative, so nSVA ranked their absolute values.")
     details = {
         "label": samples.label,

@@ -14,6 +14,7 @@ from nosomap.methods.kde import KernelDensity
 from nosomap.methods.label_scores import Floats
 from nosomap.methods.spectra import divergence, paths, spectrum
 from nosomap.methods.subtypes import Clustering, leading_directions
+from nosomap.storage.frames import read
 from nosomap.studies.audit.cases import Cases
 from nosomap.studies.audit.job import AuditJob
 from nosomap.studies.audit.maps import read_pmaps
@@ -36,7 +37,7 @@ def describe_subtypes(
     out: Path, pmaps_file: Path, suggestions: Path, cases: Cases, job: AuditJob
 ) -> None:
     pmaps = read_pmaps(pmaps_file, len(cases.ids))
-    suggested = pl.read_parquet(suggestions, glob=False)
+    suggested = read(suggestions)
     labels = suggested["code"].to_numpy()
     clustering, points = Clustering(**job.subtypes.model_dump()), leading_directions(pmaps)
     found = clustering(points)

@@ -44,7 +44,7 @@ class Cohorts:
 
     @property
     def definition_folder(self) -> Path:
-        return self.definition.folder / "all"
+        return self.definition.parts["all"].folder
 
     def tables(self) -> dict[str, list[Path]]:
         firsts = [design.name for design in self.designs if design.draw == 0]
@@ -86,7 +86,7 @@ def draw_cohorts(
         find_candidates,
         {
             f"{protocol}-bucket{bucket}": (
-                *(dataset, bucket, definition.folder / "all"),
+                *(dataset, bucket, definition.parts["all"].folder),
                 *(job.cohort_under(protocol), protocol),
             )
             for protocol in job.protocols
@@ -116,7 +116,7 @@ def draw_cohorts(
             for design in designs
         },
     )
-    with session(run.folder) as db:
+    with session(task=True) as db:
         db.view("notes", definition.files("notes"))
         notes = [row[0] for row in db.rows("FROM notes")]
         sizes = {}

@@ -1,27 +1,40 @@
 """Chooses whom word2vec learns from, and stores its vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 
 import polars as pl
 from sklearn.frozen import FrozenEstimator
 
 from nosomap.methods.embedding import CodeEmbedder
+from nosomap.storage.frames import scan
 from nosomap.studies.diagnosis.job import EmbeddingSettings
-from nosomap.studies.diagnosis.sample import FROM_TOKEN, TOKEN, Sample, Split, scan
+from nosomap.studies.diagnosis.sample import FROM_TOKEN, TOKEN, Sample, Split
 
 
-def _outsiders(sample: Sample, corpus: Sequence[Path]) -> pl.LazyFrame:
-    return scan(corpus).join(scan([sample.cohort]), on="subject_id", how="anti")
+def _outsiders(sample: Sample, corpus: Sequence[Path]) -> Iterator[pl.LazyFrame]:
+    """A bucket at a time, so that the population is never in memory."""
+    members = scan(sample.cohort).select("subject_id").collect().lazy()
+    return (scan(bucket).join(members, on="subject_id", how="anti") for bucket in corpus)
+
+
+def _drawn(sample: Sample, corpus: Sequence[Path], max_codes: int) -> pl.Series:
+    """The histories of the outsiders with the lowest lots, up to `max_codes` codes."""
+    before = pl.col("code_count").cum_sum() - pl.col("code_count")
+    drawn: list[pl.LazyFrame] = []
+    for bucket in _outsiders(sample, corpus):
+        # The first patient past the cap stays until the end, to bar those with later lots.
+        ranked = pl.concat([*drawn, bucket]).sort("lot", "subject_id")
+        drawn = [ranked.filter(before <= max_codes).collect().lazy()]
+    return drawn[0].filter(pl.col("code_count").cum_sum() <= max_codes).collect()["codes"]
 
 
 def has_outsiders(sample: Sample, corpus: Sequence[Path]) -> bool:
     """Whether the patients outside the cohort are at least as many as those in it."""
-    if not corpus:
-        return False
-    frames = _outsiders(sample, corpus), scan([sample.cohort])
-    outside, inside = (frame.select(pl.len()).collect().item() for frame in frames)
-    return bool(outside >= inside)
+    counts = (bucket.select(pl.len()).collect().item() for bucket in _outsiders(sample, corpus))
+    inside = scan(sample.cohort).select(pl.len()).collect().item()
+    return any(outside >= inside for outside in accumulate(counts))
 
 
 def embed(
@@ -39,13 +52,7 @@ def embed(
     if sample.design.protocol == "as_published":
         histories = sample.patients()["codes"]
     else:
-        drawn = (
-            _outsiders(sample, corpus)
-            .sort("lot", "subject_id")
-            .filter(pl.col("code_count").cum_sum() <= settings.max_codes)
-            .select("subject_id", "codes")
-        )
-        histories = drawn.collect()["codes"]
+        histories = _drawn(sample, corpus, settings.max_codes)
         if split:
             patients = sample.patients()
             training = patients.filter(~split.test_rows(sample.design, patients))

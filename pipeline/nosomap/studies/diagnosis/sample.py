@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nosomap.cohort.build import Design
 from nosomap.evaluation.splits import holdout
+from nosomap.storage.frames import scan
 
 # 493 V and E codes exist in both ICD versions, with other meanings.
 TOKEN = pl.format("{}:{}", "icd_version", "code").alias("token")
@@ -17,10 +18,6 @@ FROM_TOKEN = (
     pl.col("token").str.extract(r"^(\d+):").cast(pl.Int8).alias("icd_version"),
     pl.col("token").str.replace(r"^\d+:", "").alias("code"),
 )
-
-
-def scan(files: Sequence[Path]) -> pl.LazyFrame:
-    return pl.scan_parquet(list(files), glob=False, hive_partitioning=False)
 
 
 def titled(frame: pl.DataFrame, dictionary: Sequence[Path]) -> pl.DataFrame:

@@ -175,4 +175,5 @@ def _models(
             )
             for fit in fits
         },
+        accelerated=True,
     )

@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from nosomap.evaluation.summary import comparisons, mean_curves, metrics
+from nosomap.storage.frames import scan
 from nosomap.studies.diagnosis.job import EvaluationSettings
-from nosomap.studies.diagnosis.sample import scan, titled
+from nosomap.studies.diagnosis.sample import titled
 
 
 def summarise(

@@ -8,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nosomap.errors import NosomapError, suggest
-from nosomap.storage.session import parquet, session, sql_errors
+from nosomap.storage.frames import read
+from nosomap.storage.session import session, sql_errors
 from nosomap.storage.store import Schema
 from nosomap.studies.omics.job import OmicsJob
 
@@ -38,15 +39,15 @@ def choose_samples(dataset: Schema, job: OmicsJob) -> Samples:
     """The samples that pass `where` and have a label. There are at least two classes."""
     if not dataset.details["block_sizes"]:
         raise NosomapError(f"'{dataset.name}' has no values. Load its matrix with its samples.")
-    sheet = pl.read_parquet(dataset.files("samples"), glob=False)
-    label = _column(sheet, "label", job.label)
-    covariates = [_column(sheet, "covariates", name) for name in job.covariates]
-    group = job.group and _column(sheet, "group", job.group)
+    sheet = read(dataset.files("samples"))
+    label = column_named(sheet, "label", job.label)
+    covariates = [column_named(sheet, "covariates", name) for name in job.covariates]
+    group = job.group and column_named(sheet, "group", job.group)
     if label in covariates:
         raise NosomapError(f"'{label}' is the label, so it cannot also be a covariate.")
 
     wanted = _passing(dataset, job.where, sheet) if job.where else np.ones(sheet.height, bool)
-    labels = _as_text(sheet[label])
+    labels = as_text(sheet[label])
     chosen = wanted & labels.is_not_null().to_numpy()
     notes = []
     if unlabelled := int((wanted & ~chosen).sum()):
@@ -56,7 +57,7 @@ def choose_samples(dataset: Schema, job: OmicsJob) -> Samples:
 
     groups = np.arange(sheet.height)
     if group:
-        people = _as_text(sheet[group])
+        people = as_text(sheet[group])
         if people.has_nulls():
             raise NosomapError(
                 f"{people.null_count()} samples have no {group}, so they cannot be grouped. Fill "
@@ -75,7 +76,7 @@ def choose_samples(dataset: Schema, job: OmicsJob) -> Samples:
     )
 
 
-def _column(sheet: pl.DataFrame, key: str, name: str) -> str:
+def column_named(sheet: pl.DataFrame, key: str, name: str) -> str:
     """A column, by its name in the table or as the source file spells it."""
 
     def letters(text: str) -> str:
@@ -89,7 +90,7 @@ def _column(sheet: pl.DataFrame, key: str, name: str) -> str:
     return found[0]
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String).str.strip_chars()
     if column.dtype.is_float():
         text = text.str.strip_suffix(".0")
@@ -98,7 +99,8 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 def _passing(dataset: Schema, where: str, sheet: pl.DataFrame) -> NDArray[np.bool_]:
     with session(task=True) as db, sql_errors("where failed"):
-        db.execute(f"CREATE TABLE samples AS FROM {parquet(dataset.files('samples'))}")
+        db.view("stored", dataset.files("samples"))
+        db.execute("CREATE TABLE samples AS FROM stored")
         db.confine([])
         select = f"SELECT sample_id FROM samples WHERE (\n{where}\n)"
         if len(db.connection.extract_statements(select)) != 1:

@@ -12,6 +12,7 @@ from nosomap.errors import NosomapError
 from nosomap.methods.units import DESCRIPTIONS, SURVEYED, Units, Values, kind_of, survey
 from nosomap.runs.runner import Runner
 from nosomap.storage.files import digest
+from nosomap.storage.frames import read, scan
 from nosomap.storage.matrix import Block, blocks_of
 from nosomap.storage.store import Schema
 from nosomap.studies.omics.job import PreparationSettings
@@ -59,7 +60,7 @@ class Matrix:
 
     def genes(self) -> NDArray[np.int64]:
         """A number for each feature's gene: -1 where it has none, or several."""
-        features = pl.scan_parquet(self.features, glob=False)
+        features = scan(self.features)
         names = [name for name in ("gene_symbol", "gene_id") if name in features.collect_schema()]
         if not names:
             raise NosomapError(
@@ -82,9 +83,7 @@ def read_matrix(
         _survey,
         {f"block{at}": (block, samples.positions) for at, block in enumerate(blocks)},
     )
-    surveyed = np.sum(
-        [pl.read_parquet(file, glob=False).to_numpy().T for file in stage.files("survey")], axis=0
-    )
+    surveyed = np.sum([read(file).to_numpy().T for file in stage.files("survey")], axis=0)
     measured = surveyed[0]
     if empty := np.flatnonzero(measured <= _MOST_MISSING * np.median(measured)).tolist():
         named = ", ".join(f"'{samples.ids[at]}'" for at in empty[:10])

@@ -15,7 +15,7 @@ from nosomap.evaluation.splits import stratified_holdout
 from nosomap.methods.classifier_panel import rows_of
 from nosomap.methods.covariates import Columns
 from nosomap.methods.discretise import Discretiser, is_text
-from nosomap.studies.omics.samples import MAX_CLASSES, Samples, _as_text, _column
+from nosomap.studies.omics.samples import MAX_CLASSES, Samples, as_text, column_named
 from nosomap.studies.response.job import ResponseJob
 
 FEWEST_TESTED, FEWEST_TRAINED = 2, 3
@@ -57,7 +57,7 @@ def design_of(samples: Samples, job: ResponseJob) -> Design:
     for name, values in covariates.items():
         _check_covariate(name, values)
     asked = samples.covariates if job.evaluation.strata is None else job.evaluation.strata
-    by = [_column(samples.sheet, "evaluation.strata", name) for name in asked]
+    by = [column_named(samples.sheet, "evaluation.strata", name) for name in asked]
     design = Design(
         np.array(samples.ids, dtype=str),
         samples.label,
@@ -110,7 +110,7 @@ def _classes(samples: Samples, asked: list[str]) -> tuple[tuple[str, str], list[
 def _refuse_repeats(samples: Samples) -> None:
     """A person on both sides of a split is recognised, and that passes for prediction."""
     otherwise = "If every sample is from a different person, set independent = true."
-    columns = {name: _as_text(samples.sheet[name]).drop_nulls() for name in samples.sheet.columns}
+    columns = {name: as_text(samples.sheet[name]).drop_nulls() for name in samples.sheet.columns}
     for name, values in columns.items():
         if re.fullmatch(_PERSON, name) and 1 < values.n_unique() < len(values):
             raise NosomapError(
@@ -129,7 +129,7 @@ def _refuse_repeats(samples: Samples) -> None:
 
 def _values(column: pl.Series) -> NDArray[Any]:
     """Floats if every known value is a number, and otherwise text."""
-    text = _as_text(column)
+    text = as_text(column)
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.is_finite().sum() == text.count():
         return numbers.to_numpy()

@@ -1,7 +1,6 @@
 """Joins the user's GO files to the dataset's genes, and tests each bicluster against them."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from nosomap.errors import NosomapError, suggest
 from nosomap.methods.enrichment import GeneSets
 from nosomap.sources.gene_annotations import read_annotations
 from nosomap.sources.gene_ontology import TERMS, Ontology, read_gmt, read_ontology
+from nosomap.storage.frames import read
 from nosomap.storage.store import Schema
 from nosomap.studies.response.job import EnrichmentSettings
 
@@ -29,21 +29,8 @@ class Library:
     genes: pl.DataFrame
 
 
-def checksums(settings: EnrichmentSettings) -> dict[str, str]:
-    found = {}
-    for name in settings.files:
-        if not (path := Path(name).expanduser()).is_file():
-            raise NosomapError(
-                f"enrichment: there is no file {path.absolute()}. Correct the path, or fetch the "
-                "GO files with: nosomap download go"
-            )
-        with path.open("rb") as file:
-            found[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return found
-
-
 def read_libraries(
-    dataset: Schema, settings: EnrichmentSettings
+    dataset: Schema, settings: EnrichmentSettings, locate: Callable[[str], Path]
 ) -> tuple[list[Library], list[str]]:
     """One library per source, and notes on what was left out."""
     if not settings.files:
@@ -69,14 +56,14 @@ def read_libraries(
             )
 
     if settings.ontology and settings.annotations:
-        ontology = read_ontology(Path(settings.ontology).expanduser())
+        ontology = read_ontology(locate(settings.ontology))
         wanted = set(pl.concat(names)["gene"])
-        read = read_annotations(Path(settings.annotations).expanduser(), wanted)
+        read = read_annotations(locate(settings.annotations), wanted)
         pairs, genes = _best_match(settings.annotations, read, names)
         notes += _lost_terms(pairs["term"], ontology)
         add(settings.annotations, ontology.terms, propagated(pairs, ontology), genes)
     for file in settings.gene_sets:
-        terms, pairs = read_gmt(Path(file).expanduser())
+        terms, pairs = read_gmt(locate(file))
         upper = pairs.with_columns(pl.col("gene").str.to_uppercase())
         add(file, terms, *_best_match(file, [upper], names))
     return libraries, notes
@@ -95,7 +82,7 @@ def propagated(pairs: pl.DataFrame, ontology: Ontology) -> pl.DataFrame:
 
 def _gene_names(dataset: Schema, asked: str | None) -> list[pl.DataFrame]:
     """(feature_id, gene) for each column that may name genes."""
-    features = pl.read_parquet(dataset.files("features"), glob=False)
+    features = read(dataset.files("features"))
     if asked and asked not in features:
         raise NosomapError(
             f"enrichment.genes: the features have no column '{asked}'. "
@@ -152,8 +139,8 @@ def enrich(
     measured: Path,
 ) -> None:
     """The background is every gene that could have been selected."""
-    features = pl.read_parquet(members, glob=False)
-    candidates = pl.read_parquet(measured, glob=False)
+    features = read(members)
+    candidates = read(measured)
     found = [_no_enrichment()]
     for library in libraries:
         background = library.genes.join(candidates, on="feature_id", how="semi")["gene"]

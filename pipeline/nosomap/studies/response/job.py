@@ -105,3 +105,7 @@ class ResponseJob(OmicsJob):
     def protocols(self) -> list[Protocol]:
         """`holdout` always runs, since it is the only headline."""
         return list(dict.fromkeys(["holdout", *self.evaluation.protocols]))
+
+    @property
+    def input_files(self) -> list[str]:
+        return self.enrichment.files

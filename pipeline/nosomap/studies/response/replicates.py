@@ -15,6 +15,7 @@ from nosomap.evaluation.metrics import values_only
 from nosomap.methods.classifier_panel import Features, Panel, rows_of
 from nosomap.methods.covariates import Columns
 from nosomap.methods.response_model import ResponseModel
+from nosomap.storage.frames import read
 from nosomap.studies.omics.values import Matrix
 from nosomap.studies.response.design import Design
 from nosomap.studies.response.recipe import Recipe
@@ -111,7 +112,7 @@ def _as_published(
 
 
 def _arrays(file: Path) -> Columns:
-    return {column.name: column.to_numpy() for column in pl.read_parquet(file, glob=False)}
+    return {column.name: column.to_numpy() for column in read(file)}
 
 
 def _matched(

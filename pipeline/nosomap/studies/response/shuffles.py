@@ -10,6 +10,7 @@ import polars as pl
 from nosomap.evaluation.delong import auc
 from nosomap.evaluation.permutation import StoppingRule, Verdict
 from nosomap.runs.runner import Runner
+from nosomap.storage.frames import read
 from nosomap.studies.omics.values import Matrix
 from nosomap.studies.response.design import Design
 from nosomap.studies.response.recipe import Recipe
@@ -33,7 +34,7 @@ def permutation_test(
         files += run.stage(f"shuffles{number}", inputs, run_permutations, parts).files(
             "permutations"
         )
-        observed, *permuted = pl.read_parquet(files, glob=False)["auc"]
+        observed, *permuted = read(files)["auc"]
         if verdict := rule.verdict(observed, permuted):
             return verdict, files
         start = stop + 1

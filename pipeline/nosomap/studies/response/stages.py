@@ -6,7 +6,7 @@ from typing import Any
 
 from nosomap.runs.runner import Runner, Stage
 from nosomap.storage.store import Schema
-from nosomap.studies.conduct import Findings
+from nosomap.studies.conduct import Findings, checksums
 from nosomap.studies.omics.samples import choose_samples
 from nosomap.studies.omics.values import Matrix, describe, read_matrix
 from nosomap.studies.response.checks import check_values
@@ -26,13 +26,13 @@ _OF_A_FIT = {
 }
 
 
-def investigate(run: Runner, job: ResponseJob, dataset: Schema, sums: dict[str, str]) -> Findings:
-    """`sums` are the checksums of the job's GO files."""
+def investigate(run: Runner, job: ResponseJob, dataset: Schema) -> Findings:
+    sums = checksums(job, run.execution)
     samples = choose_samples(dataset, job)
     design = design_of(samples, job)
     recipe = Recipe(job, design.label)
     recipe.check_edges(design)
-    libraries, go_notes = read_libraries(dataset, job.enrichment)
+    libraries, go_notes = read_libraries(dataset, job.enrichment, run.execution.locate)
 
     matrix = read_matrix(run, dataset, samples, job.preparation)
     recipe = replace(recipe, genes=matrix.genes() if job.preparation.genes else None)

@@ -10,6 +10,7 @@ import polars as pl
 from nosomap.evaluation.intervals import SPREAD
 from nosomap.evaluation.summary import comparisons, mean_curves, spreads
 from nosomap.methods.network_search import descendants
+from nosomap.storage.frames import read
 from nosomap.studies.response.recipe import COVARIATES, Recipe
 
 AVERAGED_FROM = 0.5
@@ -18,23 +19,23 @@ READS_OF_WHOLE_FIT = ("genes", "representatives", "network_edges")
 
 
 def summarise(out: Path, recipe: Recipe, files: Mapping[str, Sequence[Path]]) -> None:
-    read = {table: pl.read_parquet(list(paths), glob=False) for table, paths in files.items()}
+    stored = {table: read(paths) for table, paths in files.items()}
     repeats = recipe.job.evaluation.repeats
     # As published, genes are selected once, so there is no frequency.
     frequency = pl.col("times").fill_null(0) / repeats if recipe.protocol == "holdout" else None
-    times = read["selected"].group_by("row").agg(pl.sum("times"))
-    found = read["nodes"].group_by(representative="node").agg(frequency=pl.len() / repeats)
-    edges = _edges(read["edges"], read["nodes"], read["network_edges"], repeats)
+    times = stored["selected"].group_by("row").agg(pl.sum("times"))
+    found = stored["nodes"].group_by(representative="node").agg(frequency=pl.len() / repeats)
+    edges = _edges(stored["edges"], stored["nodes"], stored["network_edges"], repeats)
     tables = {
-        "metrics": spreads(read["repeats"]),
-        "comparisons": _comparisons(read["predictions"], recipe),
-        "curves": mean_curves(read["predictions"], SPREAD),
-        "genes": read["genes"]
+        "metrics": spreads(stored["repeats"]),
+        "comparisons": _comparisons(stored["predictions"], recipe),
+        "curves": mean_curves(stored["predictions"], SPREAD),
+        "genes": stored["genes"]
         .join(times, on="row", how="left", maintain_order="left")
         .with_columns(frequency=frequency)
         .drop("row", "times")
         .cast({"frequency": pl.Float64}),
-        "representatives": read["representatives"]
+        "representatives": stored["representatives"]
         .join(found, on="representative", how="left", maintain_order="left")
         .with_columns(pl.col("frequency").fill_null(0)),
         "edges": edges.select(pl.lit(recipe.protocol).alias("protocol"), pl.all()),

@@ -10,6 +10,7 @@ from scipy.stats import zscore
 
 from nosomap.methods.classifier_panel import Features
 from nosomap.methods.response_model import ResponseModel
+from nosomap.storage.frames import scan
 from nosomap.studies.omics.values import Matrix
 from nosomap.studies.response.design import Design
 from nosomap.studies.response.recipe import Recipe
@@ -20,7 +21,7 @@ _TEXT, _WHOLE, _REAL = pl.String, pl.Int64, pl.Float64
 
 def named_features(files: Sequence[Path]) -> pl.DataFrame:
     """Each feature's `row` in the matrix, `feature_id` and `gene_symbol`."""
-    features = pl.scan_parquet(list(files), glob=False).with_row_index("row")
+    features = scan(list(files)).with_row_index("row")
     annotated = "gene_symbol" in features.collect_schema()
     symbol = pl.col("gene_symbol") if annotated else pl.lit(None, _TEXT)
     return features.select(pl.col("row").cast(_WHOLE), "feature_id", gene_symbol=symbol).collect()
