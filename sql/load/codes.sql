@@ -1,7 +1,26 @@
--- The dictionary: one title per version and code, so that a join never repeats a row.
+-- Each code in use, with one title if the source has any.
+WITH used AS (
+    SELECT DISTINCT
+        icd_version,
+        code
+    FROM diagnoses
+),
+
+titled AS (
+    SELECT
+        titles.stated,
+        spellings.code,
+        titles.title
+    FROM titles
+    INNER JOIN spellings ON titles.cell = spellings.cell
+    WHERE spellings.place IS NULL
+)
+
 SELECT
-    icd_version::TINYINT AS icd_version,
-    clean_code(icd_code) AS code,
-    min(long_title) AS title
-FROM raw_d_icd_diagnoses
-GROUP BY ALL;
+    used.icd_version,
+    used.code,
+    min(titled.title) FILTER (WHERE coalesce(titled.stated = used.icd_version, TRUE)) AS title
+FROM used
+LEFT JOIN titled ON used.code = titled.code
+GROUP BY ALL
+ORDER BY used.icd_version, used.code;

@@ -1,6 +1,9 @@
 -- One row that counts each kind of fault in a dataset that is being loaded.
 WITH of_patients AS (
-    SELECT count(*) - count(DISTINCT subject_id) AS bad_patient_ids FROM patients
+    SELECT
+        count(*) = 0 AS no_patients,
+        count(*) - count(DISTINCT subject_id) AS bad_patient_ids
+    FROM patients
 ),
 
 of_visits AS (
@@ -10,6 +13,19 @@ of_visits AS (
         count_if(discharged < admitted) AS reversed_visits,
         count_if(age IS NULL) AS ageless_visits
     FROM visits
+),
+
+of_order AS (
+    SELECT count(*) AS unordered_visits
+    FROM visits
+    WHERE
+        admitted IS NULL
+        AND discharged IS NULL
+        AND subject_id IN (
+            SELECT every.subject_id FROM visits AS every
+            GROUP BY every.subject_id
+            HAVING count(*) > 1
+        )
 ),
 
 uses AS (
@@ -34,7 +50,7 @@ of_codes AS (
         ) AS short_codes,
         sum(uses.times) FILTER (WHERE uses.code IS NULL) AS empty_codes,
         sum(uses.times) FILTER (
-            WHERE uses.code IS NOT NULL AND codes.code IS NULL
+            WHERE uses.code IS NOT NULL AND codes.title IS NULL
         ) AS untitled_diagnoses
     FROM uses
     LEFT JOIN codes ON uses.icd_version = codes.icd_version AND uses.code = codes.code
@@ -50,6 +66,7 @@ of_diagnoses AS (
 SELECT
     of_patients.*,
     of_visits.*,
+    of_order.*,
     of_codes.*,
     of_diagnoses.*
-FROM of_patients, of_visits, of_codes, of_diagnoses;
+FROM of_patients, of_visits, of_order, of_codes, of_diagnoses;

@@ -123,7 +123,7 @@ def test_known_faults_of_mimic_are_kept_and_counted(workspace, folder):
         "1 stays end before they begin",
         "1 diagnoses have no code",
         "1 diagnoses belong to no known stay",
-        "3 diagnoses have a code that the dictionary lacks",
+        "3 diagnoses have a code with no title",
     ]
 
 
@@ -162,9 +162,10 @@ def two_releases(folder):
             lambda f: edit(f / "admissions.csv", "2150-01-05 00:00:00", "01/05/50"),
             '"01/05/50" is not a date',
         ),
-        (lambda f: edit(f / "admissions.csv", "2,102", "2,101"), "repeated hadm_id"),
+        (lambda f: edit(f / "admissions.csv", "2,102", "2,101"), "repeated stay id"),
         (lambda f: edit(f / "patients.csv", "\n1,", "\n2,"), "empty or repeated"),
         (lambda f: edit(f / "patients.csv", ",91,", ",old,"), "patients.csv cannot be read.*'old'"),
+        (lambda f: edit(f / "patients.csv", "\n1,", "\nP1,"), ": an id is not a whole number"),
         (lambda f: edit(f / "diagnoses_icd.csv", "F319,10", "F319,11"), "neither 9 nor 10"),
         (lambda f: edit(f / "diagnoses_icd.csv", "042", "42"), "dropped their leading zeros"),
         (numeric_codes, "leading zeros are lost"),

@@ -14,6 +14,7 @@ from nosomap.sources import assay, samples
 from omics_files import (
     FEATURES,
     MATRIX,
+    SAMPLES,
     SHEET,
     SHEET_ROWS,
     VALUES,
@@ -115,7 +116,39 @@ def test_a_workbook_keeps_its_dates(workspace, load):
     days = [datetime.date(2020, 1, day) for day in (1, 2, 31)]
     pl.DataFrame({"sample": ["01", "02", "S3"], "scanned": days}).write_excel(out)
     dataset = load(sheet=out.getvalue())
-    assert table(workspace, dataset, "samples")["scanned"].to_list() == list(map(str, days))
+    assert table(workspace, dataset, "samples")["scanned"].to_list() == days
+
+
+def dated(*cells):
+    return "sample;scanned\n" + "".join(f"{s};{c}\n" for s, c in zip(SAMPLES, cells, strict=True))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2020-01-02", "NA", "2020-01-31 00:00:00"),
+        ("02/01/2020", "", "31.1.2020"),
+        ("1/2/2020", "", "1/31/2020"),
+        ("Jan 02 2020", "", "31-JAN-2020"),
+    ],
+)
+def test_dates_in_any_spelling_are_dates(workspace, load, cells):
+    scanned = table(workspace, load(sheet=dated(*cells)), "samples")["scanned"]
+    assert scanned.to_list() == [datetime.date(2020, 1, 2), None, datetime.date(2020, 1, 31)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (("01/02/2020", "03/02/2020", "03/03/2020"), "could have the day or the month first"),
+        (("13/02/2020", "02/13/2020", "03/03/2020"), "'13/02/2020' has the day first"),
+        (("13/02/20", "14/02/20", "15/02/20"), "a year of four digits"),
+    ],
+)
+def test_unclear_dates_stay_text_with_the_cause(workspace, load, cells, cause):
+    dataset = load(sheet=dated(*cells))
+    assert table(workspace, dataset, "samples")["scanned"].to_list() == list(cells)
+    assert cause in noted(dataset)
 
 
 @pytest.mark.parametrize(

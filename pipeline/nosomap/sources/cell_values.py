@@ -14,12 +14,11 @@ import pyarrow as pa
 from nosomap.errors import NosomapError
 from nosomap.sources.assay import Chunk, Values
 from nosomap.sources.number_marks import NUMBER, NumberMarks, number_marks
-from nosomap.sources.text_tables import TextTable
+from nosomap.sources.text_tables import NOT_AVAILABLE, TextTable
 from nosomap.storage.files import unique_name
 from nosomap.storage.matrix import block_rows
 from nosomap.storage.session import Session, identifier, literal, query
 
-NOT_AVAILABLE = frozenset(("", "na", "n/a", "#n/a", "nan", "null"))
 MISSING = NOT_AVAILABLE | {"none", ".", ",", "-", "--", "---", "?", "nocall", "no call", "nc"}
 _CALLS = frozenset(("aa", "ab", "ba", "bb"))
 _INFINITE = frozenset(("inf", "-inf", "infinity", "-infinity"))

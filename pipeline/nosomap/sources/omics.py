@@ -11,11 +11,11 @@ from nosomap.sources.annotation import ACCESSION, names_platform, read_annotatio
 from nosomap.sources.assay import Annotation, Assay
 from nosomap.sources.cell_values import add_value_macros
 from nosomap.sources.geo import GeoFile
+from nosomap.sources.omics_files import is_geo, plink_bed
 from nosomap.sources.omics_tables import write_tables
 from nosomap.sources.plain_matrix import read_matrix
 from nosomap.sources.samples import SampleSheet, check_ids, read_sheet, with_sheet
-from nosomap.sources.soft import is_geo
-from nosomap.sources.text_files import checksum, first_bytes
+from nosomap.sources.text_files import checksum
 from nosomap.sources.user_tables import read_table
 from nosomap.storage.draft import drafting
 from nosomap.storage.files import digest
@@ -23,7 +23,6 @@ from nosomap.storage.session import Session, session
 from nosomap.storage.store import Schema, Store, usable_name
 
 FORMATS = ("matrix", "transposed", "genotypes", "platform")
-_BED_SIGNATURE = b"\x6c\x1b"
 _PLATFORM_ENDINGS = (".annot.gz", ".annot", ".soft.gz", ".soft", ".txt.gz", ".txt")
 
 
@@ -84,12 +83,10 @@ def _assays(
 ) -> tuple[list[Assay], list[Path]]:
     """The matrices in the main file, and the files that they are read from."""
     path = files.matrix
-    if path.suffix in (".bim", ".fam"):
-        path = path.with_suffix(".bed")
-    if first_bytes(path).startswith(_BED_SIGNATURE):
+    if bed := plink_bed(path):
         from nosomap.sources.plink import plink_files, read_plink
 
-        return [read_plink(path)], plink_files(path)
+        return [read_plink(bed)], plink_files(bed)
     if is_geo(path):
         geo = GeoFile.read(path, scratch)
         if files.format != "platform" and (assays := geo.assays(db)):

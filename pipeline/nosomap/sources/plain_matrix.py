@@ -22,7 +22,6 @@ from nosomap.sources.text_tables import TextTable, column_names, snake_case, som
 from nosomap.storage.session import Session, literal
 
 _ANNOTATION = {"start", "end", "length", "strand"}.union(*STANDARD.values())
-_MIMIC_COLUMNS = {"hadm_id", "anchor_age", "icd_code", "icd9_code", "dob"}
 _NO_SHEET = "The samples have no characteristics. A study needs some: add --samples SHEET."
 
 
@@ -30,10 +29,6 @@ def read_matrix(
     db: Session, table: TextTable, sheet: SampleSheet | None, transposed: bool | None, scratch: Path
 ) -> Assay:
     """`transposed` is whether samples are rows. If it is None, the sheet's ids decide."""
-    if _MIMIC_COLUMNS & {name.lower() for name in table.header}:
-        raise NosomapError(
-            f"{table.label} is a single file. Give the folder or the zip that holds the tables."
-        )
     if not table.head:
         raise NosomapError(f"{table.label} has no rows below its header. Give the whole matrix.")
     # Spreadsheets and MATLAB leave more rows of names below the first.
@@ -108,7 +103,8 @@ def _samples_in_columns(
     if not samples:
         raise NosomapError(
             f"{table.label} has no column of numbers or of the calls AA, AB and BB. If it is a "
-            "sample sheet, give it as --samples. If it is an annotation, add --format platform."
+            "sample sheet, give it as --samples. If it is an annotation, add --format platform. "
+            "If it is a clinical extract, add --format extract."
         )
 
     notes = []

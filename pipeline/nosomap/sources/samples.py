@@ -12,10 +12,11 @@ from pathlib import Path
 import polars as pl
 
 from nosomap.errors import NosomapError
-from nosomap.sources.cell_values import NOT_AVAILABLE
+from nosomap.sources.dates import DATE_LIKE, read_dates
 from nosomap.sources.number_marks import NUMBER, number_marks
-from nosomap.sources.text_tables import column_names, some
+from nosomap.sources.text_tables import NOT_AVAILABLE, column_names, some
 from nosomap.sources.user_tables import read_table
+from nosomap.storage.session import session
 
 MAX_SHEET_BYTES = 200 * 10**6
 MAX_SHEET_ROWS = 1_000_000
@@ -136,17 +137,19 @@ def with_sheet(samples: pl.DataFrame, sheet: SampleSheet, notes: list[str]) -> p
 
 
 def typed(samples: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Missing marks become NULL, and columns of plain numbers become numeric."""
+    """Missing marks become NULL, and columns of plain numbers or of dates get their types."""
     columns, marked = [samples["sample_id"]], []
     for series in samples.drop("sample_id"):
         cells = [None if cell.lower() in NOT_AVAILABLE else cell for cell in series]
         text = pl.Series(series.name, cells, pl.String)
         distinct = set(text.drop_nulls())
-        numbers = _as_numbers(text, distinct)
-        columns.append(text if numbers is None else numbers)
-        if numbers is None and text.null_count() > series.eq("").sum():
+        values = _as_numbers(text, distinct)
+        if values is None:
+            values = _as_dates(text, distinct, notes)
+        columns.append(text if values is None else values)
+        if values is None and text.null_count() > series.eq("").sum():
             marked.append(series.name)
-        if numbers is None:
+        if values is None:
             notes += _slips(series.name, distinct)
     if marked:
         notes.append(f"NA and the like were read as missing in {some(marked)}.")
@@ -173,6 +176,20 @@ def _as_numbers(text: pl.Series, distinct: set[str]) -> pl.Series | None:
     numbers = text.cast(pl.Int64 if _all_match(_WHOLE, distinct) else pl.Float64)
     # Batches 1.1 and 1.10 are not the same.
     return numbers if numbers.drop_nulls().n_unique() == len(distinct) else None
+
+
+def _as_dates(text: pl.Series, distinct: set[str], notes: list[str]) -> pl.Series | None:
+    if 2 * sum(bool(DATE_LIKE.fullmatch(cell)) for cell in distinct) <= len(distinct):
+        return None
+    with session(task=True) as db:
+        db.connection.register("written", text.to_frame().to_arrow())
+        try:
+            read_dates(db, "FROM written")
+        except NosomapError as error:
+            notes.append(f"{text.name} stays text, because {error}. Write dates as 2020-01-31.")
+            return None
+        times = text.replace_strict(dict(db.rows("FROM dates")), return_dtype=pl.Datetime("us"))
+    return times.dt.date() if times.equals(times.dt.truncate("1d")) else times
 
 
 def _all_match(pattern: re.Pattern[str], cells: Iterable[str]) -> bool:

@@ -20,7 +20,6 @@ from nosomap.storage.files import unique_name
 
 SERIES_MATRIX = "series matrix"
 SIMULATOR = "nosomap simulator"  # the contributor of every simulated file
-_START = re.compile(r"\s*(\^(database|series|platform|sample|dataset|annotation)\b|!s\w+_)", re.I)
 _MARKED_LINE = re.compile(r"\n([!^].*)")
 _ID_HEADER = re.compile(r'"?ID(_REF)?"?\t')
 
@@ -44,11 +43,6 @@ class Entity:
 
     def value(self, key: str) -> str | None:
         return next(iter(self.values(key)), None)
-
-
-def is_geo(path: Path) -> bool:
-    with opened_text(path, errors="replace") as text:
-        return bool(_START.match(text.read(1_000)))
 
 
 def read_entities(path: Path, scratch: Path) -> list[Entity]:

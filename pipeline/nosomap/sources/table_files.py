@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -17,7 +17,7 @@ from isal import igzip
 
 from nosomap.errors import NosomapError, suggest
 from nosomap.sources.text_files import DAMAGED, damage_reported
-from nosomap.storage.session import parquet, path_literal
+from nosomap.storage.session import literal, parquet, path_literal
 
 FORMATS = ("csv", "csv.gz", "parquet")
 MAX_DEPTH = 6  # wget mirrors PhysioNet five folders deep
@@ -33,33 +33,40 @@ class TableFile:
     path: Path
     format: str
     checksum: str
+    quoted: bool = True
 
     def scan(self) -> str:
         """A table function with no guessed type: a guess would turn code 0389 into 389."""
         if self.format == "parquet":
             return parquet([self.path])
         compression = "gzip" if self.format == "csv.gz" else "none"
+        quote = literal('"' * self.quoted)
         return (
             f"read_csv({path_literal(self.path)}, header = true, all_varchar = true, "
-            f"""quote = '"', escape = '"', comment = '', compression = '{compression}', """
+            f"quote = {quote}, escape = {quote}, comment = '', compression = '{compression}', "
             "sample_size = 2048, hive_partitioning = false)"
         )
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Turn DuckDB's complaints about this file's content into a plain message."""
-        try:
-            yield
-        except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
-            text = str(error).replace(str(self.path), self.label)
-            if isinstance(error, duckdb.IOException) and self.label not in text:
-                raise
-            cause = re.split(r"\n\n|\nPossible|\nThe search space|\nLINE", text.partition(": ")[2])
-            lines = [line for line in cause[0].splitlines() if not line.startswith("Original Line")]
-            raise NosomapError(
-                f"{self.label} cannot be read: {' '.join(lines)[:400].rstrip('. ')}. "
-                "Correct the file, or use it as it was downloaded."
-            ) from error
+    def blamed(self) -> AbstractContextManager[None]:
+        return blamed(self.label, self.path)
+
+
+@contextmanager
+def blamed(label: str, path: Path | None = None) -> Iterator[None]:
+    """Turn DuckDB's complaints about a file's content into a plain message."""
+    try:
+        yield
+    except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
+        text = str(error).replace(str(path or label), label)
+        if isinstance(error, duckdb.IOException) and label not in text:
+            raise
+        # What follows these marks is advice for DuckDB's users, or a patient's row.
+        cause = re.split(r"\n\n|\nPossible|\nThe search space|\nLINE", text.partition(": ")[2])
+        lines = [line for line in cause[0].splitlines() if not line.startswith("Original Line")]
+        raise NosomapError(
+            f"{label} cannot be read: {' '.join(lines)[:400].rstrip('. ')}. "
+            "Correct the file, or export or download it again."
+        ) from error
 
 
 class TableFolder:
@@ -70,7 +77,8 @@ class TableFolder:
             raise NosomapError(f"'{file_format}' is no format. {suggest(file_format, FORMATS)}")
         self.path = path
         self._found: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for member in sorted(self._members()):
+        self.members = sorted(self._members())
+        for member in self.members:
             if match := _FILE_NAME.fullmatch(PurePosixPath(member).name.lower()):
                 self._found[match[1]].append((member, match[2]))
         for table, files in self._found.items():
@@ -82,7 +90,7 @@ class TableFolder:
     def open(self, table: str, scratch: Path) -> TableFile:
         """The table's one file, read through once. It may be unpacked into `scratch`."""
         files = [
-            self._prepared(member, file_format, scratch / f"{table}-{number}")
+            self.prepared(member, file_format, scratch / f"{table}-{number}")
             for number, (member, file_format) in enumerate(self._found[table])
         ]
         if len({file.checksum for file in files}) > 1:
@@ -93,7 +101,7 @@ class TableFolder:
             )
         return files[0]
 
-    def _prepared(self, member: str, file_format: str, scratch: Path) -> TableFile:
+    def prepared(self, member: str, file_format: str, scratch: Path) -> TableFile:
         """Reading it through also verifies a gzip's CRC, which DuckDB does not."""
         path = self._readable(member, scratch)
         gzipped = file_format == "csv.gz"

@@ -14,6 +14,7 @@ import duckdb
 from nosomap.errors import NosomapError
 from nosomap.storage.session import literal, path_literal
 
+NOT_AVAILABLE = frozenset(("", "na", "n/a", "#n/a", "nan", "null"))
 HEAD_ROWS = 200
 _HEAD_CELLS = 100_000
 _MAX_ROW = 8_000_000  # bytes
@@ -23,7 +24,8 @@ _MAX_ROW = 8_000_000  # bytes
 class TextTable:
     """`path` holds the rows below `header`. `label` is what messages call the table.
 
-    In a `ragged` table a quote is plain text, and a row may leave out its last cells.
+    In a `ragged` table a quote is plain text, and a row may leave out its last cells. The rows
+    of a `private` table are patients', so messages give their numbers and never their text.
     """
 
     label: str
@@ -32,6 +34,7 @@ class TextTable:
     delimiter: str = "\t"
     ragged: bool = False
     notes: tuple[str, ...] = ()
+    private: bool = False
 
     @cached_property
     def head(self) -> list[list[str]]:
@@ -42,9 +45,10 @@ class TextTable:
         """Rows as wide as the header, without spaces around their cells."""
         width = len(self.header)
         with self.path.open(encoding="utf-8", newline="") as text:
-            for row in split_rows(self.label, text, self.delimiter, quoted=not self.ragged):
+            rows = split_rows(self.label, text, self.delimiter, quoted=not self.ragged)
+            for number, row in enumerate(rows, 1):
                 if any(row[width:]) or (len(row) < width and not padded):
-                    raise self._uneven(self.delimiter.join(row[:9]), len(row))
+                    raise self._uneven(self._row(number, self.delimiter.join(row[:9])), len(row))
                 if any(row):
                     yield row[:width] + [""] * (width - len(row))
 
@@ -69,19 +73,25 @@ class TextTable:
             text = str(error)
             if not re.search("CSV (Error|Parser)", text):
                 raise
-            line = re.search(r"Original Line: (.*)", text)
-            if line and (found := re.search(r"Found: (\d+)", text)):
-                raise self._uneven(line[1], int(found[1])) from error
-            where = f" at the row that starts {line[1][:40]!r}" if line else ""
+            line = re.search(r"on Line: (\d+)\s+Original Line: (.*)", text)
+            row = self._row(int(line[1]), line[2]) if line else ""
+            if row and (found := re.search(r"Found: (\d+)", text)):
+                raise self._uneven(row, int(found[1])) from error
+            where = f" at {row}" if row else ""
             raise NosomapError(
                 f"{self.label} cannot be read{where}. Look for an unclosed quote or a row "
                 f"of over {_MAX_ROW:,} characters, and correct the file."
             ) from error
 
-    def _uneven(self, line: str, cells: int) -> NosomapError:
+    def _row(self, number: int, line: str) -> str:
+        if self.private:
+            return f"filled row {number:,} below the header"
+        return f"the row that starts {line[:40]!r}"
+
+    def _uneven(self, row: str, cells: int) -> NosomapError:
         return NosomapError(
-            f"{self.label} has {len(self.header):,} columns, but the row that starts "
-            f"{line[:40]!r} has {'fewer' if cells < len(self.header) else 'more'} cells. "
+            f"{self.label} has {len(self.header):,} columns, but {row} has "
+            f"{'fewer' if cells < len(self.header) else 'more'} cells. "
             "Correct or delete that row. If it is the last, the file may be cut off."
         )
 

@@ -1,14 +1,15 @@
 """Reads a table as people save it: CSV, TSV, xlsx or Parquet, with whatever is above its header."""
 
 import csv
+import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-
-import polars as pl
+from typing import TYPE_CHECKING, TextIO
 
 from nosomap.errors import NosomapError
 from nosomap.sources.text_files import (
@@ -22,36 +23,75 @@ from nosomap.sources.text_files import (
 from nosomap.sources.text_tables import HEAD_ROWS, TextTable, some
 from nosomap.storage.files import unique_name
 
+if TYPE_CHECKING:
+    import polars as pl
+
 MAX_WORKBOOK = 2 * 10**9  # bytes, unzipped: a workbook is read whole
+_PARQUET = b"PAR1"
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DELIMITERS = "\t;,|"
 _HEAD_CHARACTERS = 2_000_000
 _MIN_HEAD_ROWS = 12
 _BLANK_ROW = re.compile(r'\n(?:[ \t,;|]|"")*(?=\n)')
 
 
-def read_table(path: Path, scratch: Path, limit: int = MAX_BYTES) -> TextTable:
+def read_table(
+    path: Path, scratch: Path, limit: int = MAX_BYTES, *, private: bool = False
+) -> TextTable:
     """The table in `path`, which may hold `limit` bytes. Every cell stays text."""
     signature, notes = first_bytes(path), list[str]()
     refuse_past(path, path.stat().st_size, limit)
     source, rows = path, scratch / unique_name("rows")
-    if signature.startswith(b"PAR1"):
-        _parquet_as_csv(path, source := rows.with_suffix(".csv"))
-    elif signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        notes = _workbook_as_csv(path, source := rows.with_suffix(".csv"))
+    if signature.startswith(_PARQUET):
+        with _parquet(path) as table:
+            table.sink_csv(source := rows.with_suffix(".csv"))
+    elif signature.startswith(_WORKBOOK):
+        cells, notes = _workbook(path)
+        cells.write_csv(source := rows.with_suffix(".csv"), include_header=False)
 
     with opened_text(source) as text, rows.open("w", encoding="utf-8", newline="") as copy:
-        lines: list[str] = []
-        while len(lines) < HEAD_ROWS and (line := next_line(path, text)):
-            lines.append(line.rstrip("\n") + "\n")
-            if len(lines) >= _MIN_HEAD_ROWS and sum(map(len, lines)) > _HEAD_CHARACTERS:
-                break
-        if any("\0" in line for line in lines):
-            raise NosomapError(f"{path} is not a table. Save it as CSV UTF-8, xlsx or Parquet.")
+        lines = _head_lines(path, text)
         delimiter = _delimiter(lines) if source == path else ","
         header, above = _header(path, lines, delimiter)
         copy.write(_without_blank_rows("".join(lines[above:])))
         copy.writelines(map(_without_blank_rows, whole_lines(path, text, limit)))
-    return TextTable(str(path), rows, header, delimiter, notes=tuple(notes))
+    return TextTable(str(path), rows, header, delimiter, notes=tuple(notes), private=private)
+
+
+def read_header(path: Path) -> tuple[str, ...]:
+    """The header that `read_table` would find, from the start of the file alone."""
+    signature = first_bytes(path)
+    if signature.startswith(_PARQUET):
+        with _parquet(path) as table:
+            return tuple(table.collect_schema())
+    if signature.startswith(_WORKBOOK):
+        cells = _workbook(path, HEAD_ROWS)[0].write_csv(include_header=False)
+        return _header(path, _head_lines(path, io.StringIO(cells, None)), ",")[0]
+    with opened_text(path) as text:
+        lines = _head_lines(path, text)
+    return _header(path, lines, _delimiter(lines))[0]
+
+
+def numeric_columns(path: Path) -> dict[str, str]:
+    """The columns that the file's own schema declares as numbers, with their types."""
+    if not first_bytes(path).startswith(_PARQUET):
+        return {}
+    with _parquet(path) as table:
+        schema = table.collect_schema()
+        filled = table.select(name for name in schema if schema[name].is_numeric()).count()
+        # pandas gives a column with no values the type of a float.
+        return {c.name: str(schema[c.name]) for c in filled.collect() if c.item()}
+
+
+def _head_lines(path: Path, text: TextIO) -> list[str]:
+    lines: list[str] = []
+    while len(lines) < HEAD_ROWS and (line := next_line(path, text)):
+        lines.append(line.rstrip("\n") + "\n")
+        if len(lines) >= _MIN_HEAD_ROWS and sum(map(len, lines)) > _HEAD_CHARACTERS:
+            break
+    if any("\0" in line for line in lines):
+        raise NosomapError(f"{path} is not a table. Save it as CSV UTF-8, xlsx or Parquet.")
+    return lines
 
 
 def _without_blank_rows(lines: str) -> str:
@@ -103,7 +143,9 @@ def _header(path: Path, lines: Sequence[str], delimiter: str) -> tuple[tuple[str
     raise NosomapError(f"{path} has no header: no row names most of its columns. Add one.")
 
 
-def _parquet_as_csv(path: Path, out: Path) -> None:
+@contextmanager
+def _parquet(path: Path) -> Iterator["pl.LazyFrame"]:
+    import polars as pl
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -112,7 +154,7 @@ def _parquet_as_csv(path: Path, out: Path) -> None:
         stored = (pq.read_schema(path).pandas_metadata or {}).get("index_columns", [])
         index = [name for name in stored if isinstance(name, str)]
         table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        table.select(pl.selectors.by_name(index), ~pl.selectors.by_name(index)).sink_csv(out)
+        yield table.select(pl.selectors.by_name(index), ~pl.selectors.by_name(index))
     except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
         raise NosomapError(
             f"{path} cannot be read as a Parquet table of plain columns "
@@ -120,24 +162,25 @@ def _parquet_as_csv(path: Path, out: Path) -> None:
         ) from error
 
 
-def _workbook_as_csv(path: Path, out: Path) -> list[str]:
+def _workbook(path: Path, rows: int | None = None) -> tuple["pl.DataFrame", list[str]]:
+    """The cells of the sheet that holds the table, and a note if there are other sheets."""
     import fastexcel
+    import polars as pl
 
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 refuse_past(path, sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK)
         book = fastexcel.read_excel(path.read_bytes())
-        texts = [
-            book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names
-        ]
+        load = partial(book.load_sheet, header_row=None, n_rows=rows)
+        texts = [load(name, dtypes="string") for name in book.sheet_names]
         filled = [sheet for sheet in texts if sheet.height and sheet.visible == "visible"]
         if not filled:
             raise NosomapError(f"{path} has only empty sheets. Give the workbook with the table.")
         # A cover sheet has one column.
         sheet = next((sheet for sheet in filled if sheet.width > 1), filled[0])
         text = sheet.to_polars()
-        numbers = book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars()
+        numbers = load(sheet.name, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise NosomapError(
             f"{path} cannot be read as a workbook ({str(error).splitlines()[0][:200]}). "
@@ -151,6 +194,6 @@ def _workbook_as_csv(path: Path, out: Path) -> list[str]:
         .alias(cells.name)
         for cells, exact in zip(text, numbers, strict=True)
     )
-    pl.select(columns).write_csv(out, include_header=False)
     unread = [other.name for other in filled if other.name != sheet.name]
-    return [f"Read the sheet '{sheet.name}' of {path}, and not {some(unread)}."] if unread else []
+    note = f"Read the sheet '{sheet.name}' of {path}, and not {some(unread)}."
+    return pl.select(columns), [note] if unread else []
