@@ -7,6 +7,8 @@ import fsspec
 import psutil
 import pytest
 
+from records import SMALL_TOML
+
 COMPOSE = Path(__file__).parents[2] / "deploy" / "compose"
 
 
@@ -126,3 +128,37 @@ def test_the_services_form_a_cluster_that_admits_only_its_members(site, start, p
     listening = [c.laddr for c in psutil.Process(storage.pid).net_connections() if not c.raddr]
     # S3, the master, the volume server and the filer, each with a gRPC port.
     assert [address.ip for address in listening] == ["127.0.0.1"] * 8
+
+
+@pytest.mark.cluster
+def test_a_job_runs_with_the_manuals_settings(site, start, program, simulated_files):
+    program("weed")
+    scheduler_port, s3_port, *_ = map(site.move_port, (8786, 8333, 9333, 8080, 8888))
+    _, bucket, *_ = map(start, ("storage", "bucket", "scheduler", "worker"))
+    assert bucket.wait(180) == 0
+    site.client(f"tls://127.0.0.1:{scheduler_port}").close()
+    laptop = site.folder / "nosomap-cluster"
+    laptop.mkdir()
+    # The path is relative, so a task that named the client's key would fail, as in a container.
+    (laptop / "keys").symlink_to(site.tls)
+    manual = (COMPOSE.parents[1] / "docs" / "deploy.md").read_text(encoding="utf-8")
+    (settings,) = re.findall(r"^```sh\n(mkdir .*?)^```", manual, re.M | re.S)
+    (laptop / "job.toml").write_text(SMALL_TOML)
+    script = f"""{settings}
+        export AWS_ACCESS_KEY_ID=dummy AWS_SECRET_ACCESS_KEY=dummy-secret
+        export AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=https://127.0.0.1:{s3_port}
+        nosomap load '{simulated_files}' --name sim
+        nosomap submit job.toml --name study --scheduler tls://127.0.0.1:{scheduler_port}
+        nosomap wait study
+        nosomap sql 'SELECT count(*) > 0 AS finished FROM study.metrics' --format csv
+    """
+    done = subprocess.run(
+        ["bash", "-euc", script],
+        cwd=laptop,
+        env=site.environment | {"NOSOMAP_TLS": "keys"},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.split()[-2:] == ["finished", "true"]
