@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import dask
-from dask_jobqueue import SLURMCluster  # type: ignore[import-untyped]
+from dask_jobqueue.slurm import SLURMCluster
 
 from nosomap.compute.certificates import security_of
 from nosomap.errors import NosomapError
@@ -50,13 +50,14 @@ def parse_options() -> argparse.Namespace:
 
 
 def make_cluster(options: argparse.Namespace) -> SLURMCluster:
-    scheduler, worker = (security_of(options.tls, role) for role in ("scheduler", "worker"))
+    scheduler = security_of(options.tls, "scheduler")
+    worker = security_of(options.tls, "worker").get_tls_config_for_role("worker")
     # These replace the paths in dask.yaml, here and in the jobs. SLURMCluster's own `security`
     # would give a worker nothing with which to open a client.
-    tls = {"DASK_DISTRIBUTED__COMM__TLS__CA_FILE": worker.tls_ca_file}
+    tls = {"DASK_DISTRIBUTED__COMM__TLS__CA_FILE": worker["ca_file"]}
     for role in ("WORKER", "CLIENT"):
-        tls[f"DASK_DISTRIBUTED__COMM__TLS__{role}__CERT"] = worker.tls_worker_cert
-        tls[f"DASK_DISTRIBUTED__COMM__TLS__{role}__KEY"] = worker.tls_worker_key
+        tls[f"DASK_DISTRIBUTED__COMM__TLS__{role}__CERT"] = worker["cert"]
+        tls[f"DASK_DISTRIBUTED__COMM__TLS__{role}__KEY"] = worker["key"]
     dask.config.update(dask.config.config, dask.config.collect(paths=[str(SETTINGS)], env=tls))
     environment = {"DASK_CONFIG": str(SETTINGS), **tls}
     return SLURMCluster(
