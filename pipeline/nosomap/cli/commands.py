@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nosomap import __version__
-from nosomap.cli import cluster_commands
+from nosomap.cli import cluster_commands, paper_commands
 from nosomap.cli.options import (
     Device,
     Folder,
@@ -35,6 +35,7 @@ app = typer.Typer(
 )
 simulate = typer.Typer(help="Write simulated data in the real file formats.", no_args_is_help=True)
 app.add_typer(simulate, name="simulate")
+app.add_typer(paper_commands.app)
 app.add_typer(cluster_commands.app)
 
 
@@ -289,14 +290,6 @@ def run(
             device=device.value,
         )
     )
-
-
-@app.command()
-def report(
-    context: typer.Context, name: str, output: Output = None, workspace: Where = None
-) -> None:
-    """Print the path of a run's report, or copy the report to a file."""
-    print(opened(context, workspace).result(name).report(output))
 
 
 @app.command(name="list")
