@@ -107,13 +107,17 @@ def curves(
 ) -> str:
     """Each model's mean curve. The first also gets its range over the repeats."""
     axes = _unit_square(xlabel, ylabel, chance)
-    for (label, curve), colour in zip(by_model.items(), LINES, strict=False):
-        if colour == LINES[0]:
+    lines = []
+    for at, curve in enumerate(by_model.values()):
+        colour = LINES[at % len(LINES)]
+        if not at:
             axes.fill_between(
                 curve["x"], curve["low"], curve["high"], color=colour, alpha=0.13, lw=0
             )
-        axes.plot(curve["x"], curve["y"], color=colour, linewidth=1.4, label=label)
-    axes.legend(loc="lower right", handlelength=1.2, borderpad=0)
+        dashes = ("-", "--", ":")[at // len(LINES) % 3]
+        lines += axes.plot(curve["x"], curve["y"], dashes, color=colour, linewidth=1.4)
+    names = [short(label, 34) for label in by_model]
+    axes.legend(lines, names, loc="lower right", handlelength=1.2, borderpad=0)
     return as_svg(axes)
 
 

@@ -11,6 +11,7 @@ from nosomap.report.audit import figures, tables
 from nosomap.report.audit.answer import DISTINCT_P, answer, percent
 from nosomap.report.figures import styled
 from nosomap.report.page import Table, fill, reading
+from nosomap.report.titles import model_title
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema
 
@@ -103,15 +104,17 @@ def _comparisons(db: Session, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for protocol in dict.fromkeys(["holdout", *job["evaluation"]["protocols"]]):
         rows = db.records(f"""
             SELECT *, rtrim(features, '%')::INTEGER AS percent FROM metrics
-            WHERE protocol = {literal(protocol)} AND metric = 'd_index' ORDER BY percent""")
+            WHERE protocol = {literal(protocol)} AND subgroup = 'all' AND metric = 'd_index'
+            ORDER BY percent""")
         chance = next(
             r["value"] for r in rows if (r["model"], r["variant"]) == ("majority", "before")
         )
+        own = sorted({row["model"] for row in rows} - {"majority"})
         drawn = {
-            tables.MODELS[model]: figures.before_and_after(
+            model_title("audit", model): figures.before_and_after(
                 [row for row in rows if row["model"] == model], chance, "d-index"
             )
-            for model in job["evaluation"]["models"]
+            for model in dict.fromkeys([*job["evaluation"]["models"], *own])
         }
         table = tables.models(db, protocol, largest)
         yield {"protocol": protocol, "features": largest, "table": table, "figures": drawn}

@@ -4,15 +4,9 @@ from typing import Any
 
 from nosomap.report.audit.answer import percent
 from nosomap.report.page import Table, with_interval
+from nosomap.report.titles import model_title
 from nosomap.storage.session import Session, literal
 
-MODELS = {
-    "svm": "SVM",
-    "forest": "Random forest",
-    "extra_trees": "Extra trees",
-    "mlp": "Dense network",
-    "majority": "Majority class",
-}
 _METRICS = {
     "d_index": "d-index",
     "accuracy": "Accuracy",
@@ -104,9 +98,9 @@ def models(db: Session, protocol: str, features: str) -> Table:
     }
     rows = [
         [
-            f"{MODELS[model]}, {variant}",
-            *(with_interval(found[model, variant, metric]) for metric in _METRICS),
-            with_interval(gains[model], "+") if variant == "after" else "",
+            f"{model_title('audit', model)}, {variant}",
+            *(with_interval(found.get((model, variant, metric))) for metric in _METRICS),
+            with_interval(gains.get(model), "+") if variant == "after" else "",
         ]
         for model, variant in dict.fromkeys(key[:2] for key in found)
     ]

@@ -6,17 +6,9 @@ from typing import Any
 
 from nosomap.report.diagnosis.cohort_tables import design_title
 from nosomap.report.page import Table, with_interval
+from nosomap.report.titles import model_title
 from nosomap.storage.session import Session, literal
 
-MODELS = {
-    "boosted": "Boosted embeddings",
-    "logistic": "Bag-of-codes baseline",
-    "count": "Count-only baseline",
-    "tree": "Tree",
-    "mlp_80_10": "Network 80-10-1",
-    "mlp_160_40": "Network 160-40-1",
-    "mlp_80_20_10": "Network 80-20-10-1",
-}
 INPUTS = {"x": "X", "x_pdf": "X_pdf", "x+x_pdf": "X and X_pdf"}
 _COLUMNS = {
     "auc": "AUC",
@@ -49,7 +41,7 @@ class Result:
     @property
     def label(self) -> str:
         inputs = INPUTS.get(self.features)
-        return MODELS[self.model] + (f" on {inputs}" if inputs else "")
+        return model_title("diagnosis", self.model) + (f" on {inputs}" if inputs else "")
 
     @property
     def design(self) -> str:

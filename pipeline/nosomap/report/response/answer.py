@@ -7,12 +7,12 @@ from nosomap.evaluation.permutation import LEVEL
 from nosomap.report.page import Table, reading
 from nosomap.report.response.model_tables import (
     METRICS,
-    MODELS,
     Record,
     estimates,
     gains,
     model_order,
     short_table,
+    title,
 )
 from nosomap.storage.session import Session
 from nosomap.storage.store import Schema
@@ -35,7 +35,7 @@ class Answer:
 
 
 def answer(db: Session, details: Record) -> Answer:
-    headline, test = model_order(details)[0], details["permutation_test"]
+    headline, test = model_order(db, details)[0], details["permutation_test"]
     negative, positive = details["classes"]
     auc = estimates(db, "holdout")[headline, "auc"]
     cases, samples = db.rows("SELECT count(*) FILTER (is_case), count(*) FROM sample_checks")[0]
@@ -43,7 +43,7 @@ def answer(db: Session, details: Record) -> Answer:
     repeats = details["job"]["evaluation"]["repeats"]
     spread = f"; 95% of replicates fell from {auc['low']:.2f} to {auc['high']:.2f}"
     figure = (
-        f"On samples that it had not seen, the headline model ({MODELS[headline]}) had a mean "
+        f"On samples that it had not seen, the headline model ({title(headline)}) had a mean "
         f"AUC of {auc['value']:.3f} (chance is 0.5{spread if repeats > 1 else ''})."
     )
     points = [

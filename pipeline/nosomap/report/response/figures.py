@@ -27,7 +27,7 @@ def aucs(by_protocol: Mapping[str, Mapping[str, Record]]) -> str:
         value, low, high = ([row[key] for row in rows.values()] for key in ("value", "low", "high"))
         axes.hlines(places, low, high, color=colour, linewidth=3, alpha=0.3)
         axes.plot(value, places, "o", color=colour, markersize=4.5, label=name, clip_on=False)
-    axes.set_yticks(range(len(models)), models)
+    axes.set_yticks(range(len(models)), [short(model, 21) for model in models])
     axes.set_ylim(len(models) - 0.5, -1.3 if both else -0.6)
     if both:
         axes.legend(loc="upper left", ncols=2, borderpad=0)

@@ -1,21 +1,16 @@
 """How well each model did, as tables."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from nosomap.report.page import Table
+from nosomap.report.titles import model_title
 from nosomap.storage.session import Session, literal
 
 Record = Mapping[str, Any]
 
-MODELS = {
-    "bayes_net": "Bayesian network",
-    "svm": "SVM",
-    "forest": "Random forest",
-    "logistic": "Logistic, all genes",
-    "covariates": "Covariates alone",
-    "majority": "Majority class",
-}
+title = partial(model_title, "response")
 METRICS = {
     "auc": "AUC",
     "average_precision": "Average precision",
@@ -30,12 +25,10 @@ METRICS = {
 }
 
 
-def model_order(details: Record) -> list[str]:
-    """The headline first."""
-    return [
-        *details["job"]["evaluation"]["models"],
-        *(["covariates"] * bool(details["covariates"])),
-    ]
+def model_order(db: Session, details: Record) -> list[str]:
+    """The headline first, and a user's own classifiers after the job's."""
+    found = [model for (model,) in db.rows("SELECT model FROM metrics")]
+    return list(dict.fromkeys([*details["job"]["evaluation"]["models"], *found]))
 
 
 def protocols(details: Record) -> list[str]:
@@ -44,7 +37,7 @@ def protocols(details: Record) -> list[str]:
 
 def estimates(db: Session, protocol: str) -> dict[tuple[str, str], Record]:
     """By model and metric."""
-    rows = db.records(f"FROM metrics WHERE protocol = {literal(protocol)}")
+    rows = db.records(f"FROM metrics WHERE protocol = {literal(protocol)} AND subgroup = 'all'")
     return {(row["model"], row["metric"]): row for row in rows}
 
 
@@ -73,8 +66,8 @@ def metric_table(db: Session, details: Record, protocol: str) -> Table:
         return f"{_mean(row)} ({row['low']:.2f} to {row['high']:.2f})"
 
     rows = [
-        [MODELS[model], *(cell(found.get((model, metric))) for metric in METRICS)]
-        for model in model_order(details)
+        [title(model), *(cell(found.get((model, metric))) for metric in METRICS)]
+        for model in model_order(db, details)
     ]
     return Table(("Model", *METRICS.values()), rows)
 
@@ -88,8 +81,8 @@ def short_table(db: Session, details: Record) -> Table:
         header.append("AUC as published (optimistic)")
     found = {protocol: estimates(db, protocol) for protocol in protocols(details)}
     rows = [
-        [model, *(_mean(found[protocol][model, metric], 3) for protocol, metric in shown)]
-        for model in model_order(details)
+        [model, *(_mean(found[protocol].get((model, metric)), 3) for protocol, metric in shown)]
+        for model in model_order(db, details)
     ]
     return Table(header, rows)
 
@@ -97,13 +90,13 @@ def short_table(db: Session, details: Record) -> Table:
 def comparison_table(db: Session, details: Record) -> Table:
     rows = [
         [
-            f"{MODELS[model]} − {MODELS[other]}",  # noqa: RUF001
+            f"{title(model)} − {title(other)}",  # noqa: RUF001
             METRICS[gain["metric"]],
             f"{gain['value']:+.3f}",
             f"{gain['low']:+.3f} to {gain['high']:+.3f}",
             p_value(gain["p"]),
         ]
-        for model in model_order(details)
+        for model in model_order(db, details)
         if model != "covariates"
         for other, gain in gains(db, model).items()
     ]

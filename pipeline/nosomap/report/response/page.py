@@ -11,13 +11,13 @@ from nosomap.report.page import fill, reading
 from nosomap.report.response import figures, gene_tables
 from nosomap.report.response.answer import answer
 from nosomap.report.response.model_tables import (
-    MODELS,
     Record,
     comparison_table,
     estimates,
     metric_table,
     model_order,
     protocols,
+    title,
 )
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema
@@ -59,8 +59,8 @@ def _protocol(db: Session, details: Record, name: str) -> dict[str, Any]:
     own = f"protocol = {literal(name)}"
     curve = f"SELECT x, y, low, high FROM curves WHERE {own} AND curve = 'roc' AND model = "
     curves = {
-        MODELS[model]: _columns(db, f"{curve}{literal(model)} ORDER BY x")
-        for at, model in enumerate(model_order(details))
+        title(model): _columns(db, f"{curve}{literal(model)} ORDER BY x")
+        for at, model in enumerate(model_order(db, details))
         if model != "majority" or not at
     }
     edges = db.records(
@@ -82,7 +82,7 @@ def _protocol(db: Session, details: Record, name: str) -> dict[str, Any]:
 
 def _model_figures(db: Session, details: Record) -> dict[str, str]:
     aucs = {
-        name: {MODELS[model]: found[model, "auc"] for model in model_order(details)}
+        name: {title(model): found[model, "auc"] for model in model_order(db, details)}
         for name in protocols(details)
         for found in [estimates(db, name)]
     }
