@@ -11,16 +11,28 @@ sys.path.append(str(Path(__file__).parents[1]))  # for the tests' data sets
 
 import audit
 import clinical
+import clinical_sources
 import density
+import gpu
 import omics_loading
 import response
+import scaling
 from timing import HEADER
 
 from nosomap.cli.text_table import text_table
 
 BENCHMARKS = {
     f"{module.__name__}.{benchmark.__name__}": benchmark
-    for module in (density, clinical, omics_loading, audit, response)
+    for module in (
+        density,
+        clinical,
+        clinical_sources,
+        omics_loading,
+        audit,
+        response,
+        gpu,
+        scaling,
+    )
     for benchmark in module.BENCHMARKS
 }
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from timing import SHARED, Result, fastest, nosomap
+from timing import SHARED, Result, fastest, nosomap, peak_megabytes
 
 from nosomap import FeatureSOM, LabelAuditor, NSVASelector, Preparation, simulate_snp
 from omics import flipped, real_matrix, two_classes
@@ -49,19 +49,14 @@ def som(scratch):
         )
         some = rows[:50_000]
         note = (
-            f"errors {ours.quantisation_error_:.1f}, {ours.topographic_error_:.3f}; "
-            f"XPySom's {trained.quantization_error(some):.1f}, {trained.topographic_error(some):.3f}"
+            f"errors {ours.quantisation_error_:.1f}, {ours.topographic_error_:.3f}; XPySom's "
+            f"{trained.quantization_error(some):.1f}, {trained.topographic_error(some):.3f}"
         )
         what = f"FeatureSOM, {name}, {X.shape[1]:,} x {X.shape[0]}"
         yield Result(what, seconds, "XPySom", theirs, note=note)
 
 
-def _peak_megabytes():
-    with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) for line in status if "VmHWM" in line) / 1024
-
-
-def _block(block_info):
+def intensity_block(block_info):
     here = block_info[None]
     return intensities(here["chunk-shape"][1], here["chunk-location"][1])
 
@@ -69,14 +64,14 @@ def _block(block_info):
 def som_beyond_memory(scratch):
     """Its 5.1 GB are more than the workers have, so each pass makes the blocks again."""
     chunks = da.core.normalize_chunks((SAMPLES, 50_000), (SAMPLES, 10 * SNPS))
-    X = da.map_blocks(_block, chunks=chunks, meta=np.empty((0, 0), np.float32))
+    X = da.map_blocks(intensity_block, chunks=chunks, meta=np.empty((0, 0), np.float32))
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", **local) as cluster,
         Client(cluster) as client,
     ):
         ((seconds, fitted),) = fastest(lambda: FeatureSOM(random_state=0).fit(X), rounds=1)
-        peak = max(client.run(_peak_megabytes).values())
+        peak = max(client.run(peak_megabytes).values())
     note = f"errors {fitted.quantisation_error_:.1f}, {fitted.topographic_error_:.3f}"
     yield Result(
         f"FeatureSOM, {10 * SNPS:,} x 203, two 2 GB workers", seconds, "", None, peak, note

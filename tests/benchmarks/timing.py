@@ -43,6 +43,11 @@ def fastest(*calls, rounds=3):
     return found
 
 
+def peak_megabytes():
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if "VmHWM" in line) / 1024
+
+
 def python(*arguments):
     """Run a whole process, and return its peak memory in MB."""
     # Through GNU time, since a child of this process would inherit its peak.

@@ -11,11 +11,6 @@ from typing import Any, cast
 
 from nosomap.errors import NosomapError
 
-_OPTIONS: dict[str, Any] = {
-    "use_listings_cache": False,
-    # s3fs repeats a failed request itself. Doing so here too would make a wrong address slow.
-    "config_kwargs": {"retries": {"total_max_attempts": 1}, "connect_timeout": 5},
-}
 _LIBRARIES = ("botocore", "aiobotocore", "aiohttp")
 
 
@@ -28,7 +23,7 @@ def at(url: str) -> Path:
         raise NosomapError(f"{url} is no S3 address. Give a folder, or s3://BUCKET/PREFIX.")
     from upath import UPath
 
-    return cast(Path, UPath(url.rstrip("/"), **_OPTIONS))
+    return cast(Path, UPath(url.rstrip("/"), use_listings_cache=False))
 
 
 def holds(path: object) -> bool:
@@ -41,9 +36,13 @@ def filesystem(path: Any) -> Any:
 
 def check(root: Any) -> None:
     """One request, so that a wrong endpoint, key or bucket is named before any work."""
+    import fsspec
+
     bucket, _, prefix = root.path.partition("/")
+    own = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     try:
-        root.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+        once = fsspec.filesystem("s3", config_kwargs=own | {"retries": {"total_max_attempts": 1}})
+        once.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
     except FileNotFoundError as error:
         raise NosomapError(
             f"There is no bucket '{bucket}'. Create it, or correct {root}."
