@@ -2,6 +2,7 @@
 WITH of_patients AS (
     SELECT
         count(*) = 0 AS no_patients,
+        count(sex) = 0 AS no_sexes,
         count(*) - count(DISTINCT subject_id) AS bad_patient_ids
     FROM patients
 ),

@@ -37,8 +37,8 @@ END;
 
 CREATE MACRO to_sex(raw) AS
 CASE
-    WHEN lower(raw) IN ('f', 'female', 'woman') THEN 'F'
-    WHEN lower(raw) IN ('m', 'male', 'man') THEN 'M'
+    WHEN lower(rtrim(raw, '.')) IN ('f', 'female', 'woman') THEN 'F'
+    WHEN lower(rtrim(raw, '.')) IN ('m', 'male', 'man') THEN 'M'
 END;
 
 -- The version that a name such as 9, ICD9CM or ICD-10-GM gives, and 0 for any other system.

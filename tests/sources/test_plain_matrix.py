@@ -111,6 +111,12 @@ def test_a_pandas_index_is_the_first_column(workspace, load):
     assert_array_equal(values_of(load(frame.to_parquet())), VALUES)
 
 
+def test_feature_ids_may_follow_the_values(workspace, load):
+    dataset = load(joined([*row[1:], row[0]] for row in cells(MATRIX)))
+    assert table(workspace, dataset, "features")["feature_id"].to_list() == FEATURES
+    assert_array_equal(values_of(dataset), VALUES)
+
+
 def test_a_workbook_keeps_its_dates(workspace, load):
     out = io.BytesIO()
     days = [datetime.date(2020, 1, day) for day in (1, 2, 31)]

@@ -120,4 +120,5 @@ def _checked(db: Session, origin: Origin) -> list[str]:
         if faults[fault]:
             cause = message.format(count=faults[fault], **vars(origin))
             raise NosomapError(f"{cause} Correct the file, or export or download it again.")
-    return counted(faults, _NOTED)
+    sexless = ["No patient has a known sex, so no study can match on it."] * faults["no_sexes"]
+    return [*counted(faults, _NOTED), *sexless]

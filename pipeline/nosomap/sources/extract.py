@@ -109,7 +109,8 @@ def _read_stays(db: Session, columns: Columns, causes: dict[str, str]) -> dict[s
     except NosomapError as error:
         dated = ", ".join(name for role in _DATES for name in columns.names(role))
         raise NosomapError(
-            f"Among the dates of {label} ({dated}), {error}. Write them as 2020-01-31."
+            f"Among the dates of {label} ({dated}), {error}. Write them as 2020-01-31, or "
+            "give their cells the format of a date."
         ) from error
     db.make("load/extract/parsed", "load/extract/numbered")
     doubts = db.records(query("load/extract/doubts"))[0]
@@ -180,7 +181,7 @@ def _described(columns: Columns) -> Iterator[str]:
             "With no patient id, each stay counts as a patient. Anyone with several stays can be "
             "on both sides of a split, which flatters a model."
         )
-    if "sex" not in read:
-        yield "No column gives the sex, so no study can match on it."
     if not read.keys() & set(_DATES[:2]):
         yield "No column gives a date, so no study can match on the period."
+        if "patient" in read and "visit" not in read and len(columns.places["codes"]) == 1:
+            yield "Each patient's rows count as one stay, so a study sees later diagnoses too."

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -96,9 +97,8 @@ class Columns:
         return NosomapError(
             f"{self.table.label} needs a column mapping. {' '.join(causes.values())} Save the "
             "lines below as columns.toml, complete those that start with #, and add "
-            "--columns columns.toml. (For MIMIC, OMOP or MEDS, give the whole folder.)\n\n"
-            + "\n".join(self._lines(causes))
-            + f"\n\n# {listed}"
+            "--columns columns.toml. (For MIMIC, OMOP or MEDS, give the whole folder. A sample "
+            "sheet goes in --samples.)\n\n" + "\n".join(self._lines(causes)) + f"\n\n# {listed}"
         )
 
     def _lines(self, causes: Mapping[str, str]) -> Iterator[str]:
@@ -128,7 +128,7 @@ class Columns:
 
 
 def _bare(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).lower()))
 
 
 def recognised(header: Sequence[str]) -> dict[str, list[int]]:

@@ -107,23 +107,27 @@ def _samples_in_columns(
             "If it is a clinical extract, add --format extract."
         )
 
+    # Where the values come first, the ids are the first column of text that never repeats.
+    distinct = (at for at in described if len(set(columns[at]) - {""}) == len(columns[at]))
+    ids_at = first if has_ids else next((at for at in distinct if is_text(columns[at][0])), None)
+    if ids_at is not None:
+        described.pop(ids_at, None)
+
     notes = []
     if len(headers) > 1:
         notes.append(
             f"The matrix has {len(headers)} header rows. The sample ids are from the one with "
             f"{some([*samples.values()][:2])}."
         )
-    if not has_ids:
+    if ids_at is None:
         notes.append("The matrix has no feature ids, so its rows are numbered from 1.")
     if named := [name for name in described.values() if name]:
         notes.append(f"These columns describe the features, and are not samples: {some(named)}.")
-    if has_ids and snake_case(header[first]) in _ANNOTATION:
-        described[first] = header[first]
+    if ids_at is not None and snake_case(header[ids_at]) in _ANNOTATION:
+        described[ids_at] = header[ids_at]
     names = dict(zip(described, column_names(described.values(), ["feature_id"]), strict=True))
     spelling = spelling_of(table, list(samples))
-    chunks = chunks_by_feature(
-        db, table, spelling, first if has_ids else None, samples, names, len(headers) - 1
-    )
+    chunks = chunks_by_feature(db, table, spelling, ids_at, samples, names, len(headers) - 1)
     source = "NCBI counts" if header[0] == "GeneID" and header[-1][:3] == "GSM" else "plain matrix"
     ids = pl.DataFrame({"sample_id": list(samples.values())})
     return Assay(source, ids, chunks, spelling.calls, notes=notes)

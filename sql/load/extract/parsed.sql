@@ -3,14 +3,18 @@ WITH numbers AS (
     SELECT
         *,
         regexp_extract(
-            lower(age), '^(>|>=|≥)? *(\d+(?:[.,]\d+)?) *\+? *([a-z]*)$', ['above', 'amount', 'unit']
+            lower(age),
+            '^(>|>=|≥)? *\+?(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?) *\+? *([a-z]*)$',
+            ['above', 'amount', 'unit']
         ) AS said
     FROM written
 )
 
 SELECT
     numbers.* EXCLUDE (sex, age, admitted, discharged, born, died),
-    to_id(numbers.patient) AS subject_id,
+    -- A spreadsheet's last row is no patient.
+    to_id(if(lower(numbers.patient) SIMILAR TO '(grand )?total:?|sum', NULL, numbers.patient))
+        AS subject_id,
     to_id(numbers.visit) AS visit_key,
     numbers.sex AS written_sex,
     coalesce(sexes.meaning, to_sex(numbers.sex)) AS sex,
