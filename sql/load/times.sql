@@ -9,6 +9,7 @@ cells AS (
     SELECT
         cell,
         CASE
+            WHEN cell LIKE '0%' THEN NULL
             WHEN cell LIKE '____-__-__' OR cell LIKE '____-__-__ __:__:__'
                 THEN try_cast(cell AS TIMESTAMP)
         END AS plain

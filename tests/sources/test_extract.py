@@ -163,6 +163,7 @@ def test_codes_that_were_numbers_are_doubted(load, code, note):
         (LONG.replace("A5550001", "5.55E+15"), None, "rounded to the form"),
         (LONG.replace("2020-01-02", "1/2/20"), None, "'1/2/20' is not a date"),
         (LONG.replace("2020-01-02", "2020-02-30"), None, "'2020-02-30' is not a date"),
+        (LONG.replace("2020-01-02", "0020-01-02"), None, "'0020-01-02' is not a date"),
         (dates(r"\2/\3/\1")(LONG), 'dates = "day first"', "not a date with the day first"),
         (LONG, 'admitted = "patient_id"\npatient = "encounter_id"', "of the form '9999999'"),
         (LONG, 'codes = "diagnosis"', "Only 0 of the 6 entries"),
