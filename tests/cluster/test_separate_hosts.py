@@ -12,12 +12,14 @@ from nosomap.compute.certificates import make_certificates
 WORKERS = ("one", "two", "three")
 WORKSPACE = f"s3://{BUCKET}/workspace"
 FETCH = f"import s3fs; s3fs.S3FileSystem().get('{WORKSPACE}/', 'fetched/', recursive=True)"
-WAIT_FOR_STAGE = """
-import nosomap, sys, time
-while (status := nosomap.Workspace().status(sys.argv[1])).stage != sys.argv[2]:
+SUBMIT_AND_FIND_DRIVER = """
+import nosomap, os, sys, time
+job = nosomap.Workspace().submit("diagnosis.toml", "parted", scheduler=sys.argv[1])
+while (status := job.status()).stage in ("", "definition", "eligibility"):
     assert status.is_live
     time.sleep(0.05)
-print(status.machine)
+print(status.machine, flush=True)
+os._exit(0)
 """
 
 
@@ -110,19 +112,20 @@ print(len(distributed.Client(sys.argv[1], security=security, timeout=3).nthreads
 """
     assert laptop.python("-c", connect, network.address, "tls").stdout == "3\n"
     for shown in (strange, ""):
-        assert "Timed out" in laptop.python("-c", connect, network.address, shown).stderr
+        refused = laptop.python("-c", connect, network.address, shown)
+        assert refused.stdout == ""
+        assert "CommClosedError" in refused.stderr
 
 
 def test_a_job_outlasts_a_partition_of_its_driver(network, undisturbed):
-    laptop, submit = network.hosts["laptop"], ("submit", "diagnosis.toml", "--name", "parted")
-    laptop.nosomap(*submit, "--scheduler", network.address)
-    machine = laptop.python("-c", WAIT_FOR_STAGE, "parted", "models").stdout
+    laptop = network.hosts["laptop"]
+    machine = laptop.python("-c", SUBMIT_AND_FIND_DRIVER, network.address).stdout
     (driver,) = (name for name in WORKERS if namespace_of(network.hosts[name]) in machine)
     network.plug(driver, False)
     until(lambda: laptop.nosomap("logs", "parted").count("Started on") > 1, pause=1)
     network.plug(driver, True)  # The first driver comes back, and must stand down.
     laptop.nosomap("wait", "parted")
-    assert "embedding    kept" in laptop.nosomap("logs", "parted")
+    assert "eligibility  kept" in laptop.nosomap("logs", "parted")
     undisturbed.assert_equalled(fetched(network), "diagnosis", "parted")
 
 

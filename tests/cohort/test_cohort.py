@@ -7,7 +7,7 @@ from statistics import mean, variance
 import pytest
 
 from nosomap import NosomapError, Workspace
-from nosomap.sources import mimic
+from nosomap.sources import clinical_tables
 from records import Stay, write_mimic
 
 ORDINARY = ["0389", "042", "4019", "25000", "V103", "4280", "5849", "486", "2724", "3051"]
@@ -33,7 +33,7 @@ def stays():
 def messy(tmp_path_factory, stays):
     workspace = Workspace(tmp_path_factory.mktemp("messy"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(mimic, "PATIENTS_PER_BUCKET", 400)
+        patch.setattr(clinical_tables, "PATIENTS_PER_BUCKET", 400)
         workspace.load(write_mimic(tmp_path_factory.mktemp("files"), stays), "m")
     return workspace
 

@@ -33,7 +33,7 @@ def _check_software(client: Client) -> None:
     try:
         theirs = {"The scheduler": client.run_on_scheduler(versions)}
         theirs |= {f"Worker {worker}": found for worker, found in client.run(versions).items()}
-    except ImportError as error:
+    except Exception as error:  # A worker's ImportError arrives as a plain Exception.
         raise NosomapError(f"The cluster cannot import nosomap ({error}). {install}") from error
     for who, found in theirs.items():
         for name, version in versions().items():

@@ -123,9 +123,7 @@ class Attempt:
         self._stop: Interrupted | None = None
         self._ended, self._writing = threading.Event(), threading.Lock()
         before = latest(folder)
-        if job and not (
-            before and before.job == job and before.state in ("queued", "running", "lost")
-        ):
+        if job and (not before or before.job != job or before.state in ("finished", "cancelled")):
             raise Cancelled(
                 f"This submission of '{folder.name}' has ended, or another replaced it."
             )

@@ -62,7 +62,14 @@ def names(folder: Any) -> Iterator[str]:
 
 
 def put(path: Any, content: bytes, *, mode: str) -> None:
-    path.fs.pipe_file(path.path, content, mode=mode)
+    try:
+        path.fs.pipe_file(path.path, content, mode=mode)
+    except OSError as error:
+        # s3fs knows a lost race only by AWS's exact reply.
+        code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+        if code in ("PreconditionFailed", "ConditionalRequestConflict"):
+            raise FileExistsError(str(path)) from error
+        raise
 
 
 def upload(local: Path, folder: Any) -> None:

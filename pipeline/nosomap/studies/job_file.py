@@ -44,7 +44,7 @@ def parse_override(text: str) -> tuple[str, Any]:
         raise NosomapError(f"--set {text} needs the form key=value: evaluation.repeats=3.")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return key, value
 
 
@@ -61,7 +61,7 @@ def _read(path: Path) -> dict[str, Any]:
         return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise NosomapError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise NosomapError(
             f'{path} is not valid TOML: {error}. Text and codes go in straight quotes: "0389".'
         ) from error
