@@ -44,4 +44,5 @@ def study(workspace, data, overrides, name="response", workers=1):
 
 
 def aucs(run, protocol="holdout"):
-    return dict(run.metrics.filter(metric="auc", protocol=protocol)["model", "value"].iter_rows())
+    rows = run.metrics.filter(metric="auc", protocol=protocol, subgroup="all")
+    return dict(rows["model", "value"].iter_rows())

@@ -84,5 +84,5 @@ def stored_files(workspace):
 
 
 def aucs(run, protocol="holdout"):
-    rows = run.metrics.filter(metric="auc", protocol=protocol)
+    rows = run.metrics.filter(metric="auc", protocol=protocol, subgroup="all")
     return {row[:3]: row[3] for row in rows.select("variant", "model", "features", "value").rows()}

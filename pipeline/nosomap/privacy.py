@@ -17,7 +17,7 @@ def masked(count: int) -> str:
     return f"<{SMALLEST_SHOWN}" if is_small(count) else f"{count:,}"
 
 
-def _roughly(count: int) -> str:
+def roughly(count: int) -> str:
     return masked(count) if count < SMALLEST_SHOWN else f"about {20 * round(count / 20):,}"
 
 
@@ -33,8 +33,8 @@ def masked_flow(remaining: Sequence[int]) -> list[tuple[str, str]]:
         blurred.update(remaining)
     return [
         (
-            (_roughly if blurred & {left, left + gone} else masked)(gone),
-            (_roughly if left in blurred else masked)(left),
+            (roughly if blurred & {left, left + gone} else masked)(gone),
+            (roughly if left in blurred else masked)(left),
         )
         for gone, left in zip(removed, remaining, strict=True)
     ]

@@ -25,7 +25,7 @@ def _study(scratch, name, files):
     job.write_text(f'study = "diagnosis"\ndata = "{name}"\ncohort.cases = "bipolar"')
     for what in (f"run diagnosis, {name}", f"run diagnosis again, {name}"):
         ((seconds, peak),) = fastest(lambda: nosomap(workspace, "run", job), rounds=1)
-        aucs = f"SELECT value FROM {job.stem}.metrics WHERE metric = 'auc'"
+        aucs = f"SELECT value FROM {job.stem}.metrics WHERE metric = 'auc' AND subgroup = 'all'"
         auc, baseline = Workspace(workspace).sql(aucs)["value"][:2]
         yield Result(what, seconds, megabytes=peak, note=f"AUC {auc:.3f}, baseline {baseline:.3f}")
 

@@ -18,7 +18,7 @@ def test_only_the_owner_can_read_a_workspace(simulated, simulated_files, tmp_pat
 
 def test_a_workspace_can_be_moved_to_any_path(simulated, tmp_path):
     moved = Workspace(simulated.store.root.rename(tmp_path / "it's [a] work=space *"))
-    assert moved.run(SMALL_JOB, quiet=True).metrics.height == 20
+    assert moved.run(SMALL_JOB, quiet=True).metrics.filter(subgroup="all").height == 24
 
 
 def test_only_parquet_json_and_the_report_are_stored(whole_study):

@@ -137,7 +137,8 @@ def test_every_option_runs_and_text_stays_text(workspace, tmp_path, browse):
     assert labels.height == 57
     true = np.array(["control", HOSTILE])[y[[int(s[1:]) for s in labels["sample_id"]]]]
     assert (labels["suggested"] == true).mean() >= 0.95
-    assert run.metrics.filter(pl.col("model") != "majority", metric="accuracy")["value"].min() > 0.6
+    everyone = run.metrics.filter(metric="accuracy", subgroup="all")
+    assert everyone.filter(pl.col("model") != "majority")["value"].min() > 0.6
     page = browse(run.report())
     assert HOSTILE in page.inner_text("#suspects")
     assert page.locator("img[src=x]").count() == 0

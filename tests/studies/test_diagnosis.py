@@ -15,7 +15,7 @@ def test_the_whole_grid_has_every_metric_with_an_interval(whole_study):
     metrics = whole_study.metrics
     assert metrics.columns == [*KEY, "value", "sd", "low", "high"]
     assert metrics.select(KEY).is_unique().all()
-    assert metrics.height == 2 * 2 * (3 + 3 * 4) * 10
+    assert metrics.filter(subgroup="all").height == 2 * 2 * (3 + 3 * 4) * 12
     assert (
         metrics.filter(model="boosted", protocol="holdout").null_count().sum_horizontal().item()
         == 0

@@ -33,8 +33,7 @@ class Estimate:
 
 def proportion(repeats: Sequence[Measured], test_fraction: float) -> Estimate:
     """For a metric between 0 and 1: Wilson's interval at the effective sample size."""
-    defined = [repeat for repeat in repeats if not math.isnan(repeat.value + repeat.variance)]
-    if not defined:
+    if not (defined := _defined(repeats)):
         return Estimate(None, None, None, None)
     mean, sd, variance = _pool(defined, test_fraction)
     if variance > _ROUNDING and 0 < mean < 1:
@@ -44,6 +43,13 @@ def proportion(repeats: Sequence[Measured], test_fraction: float) -> Estimate:
     else:
         size = float(np.mean([r.size for r in defined])) / _overlap(len(defined), test_fraction)
     return Estimate(mean, sd, *wilson(mean, size))
+
+
+def unbounded(repeats: Sequence[Measured], test_fraction: float) -> Estimate:
+    """For a metric with no bounds: a normal interval."""
+    if not (defined := _defined(repeats)):
+        return Estimate(None, None, None, None)
+    return difference(defined, test_fraction)[0]
 
 
 def spread(values: Floats) -> Estimate:
@@ -68,6 +74,10 @@ def difference(repeats: Sequence[Measured], test_fraction: float) -> tuple[Estim
     error = math.sqrt(variance)
     p = math.erfc(abs(mean) / error / math.sqrt(2)) if error else float(mean == 0)
     return Estimate(mean, sd, mean - _Z * error, mean + _Z * error), p
+
+
+def _defined(repeats: Sequence[Measured]) -> list[Measured]:
+    return [repeat for repeat in repeats if not math.isnan(repeat.value + repeat.variance)]
 
 
 def _pool(repeats: Sequence[Measured], test_fraction: float) -> tuple[float, float | None, float]:

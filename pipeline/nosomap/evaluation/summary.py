@@ -1,6 +1,6 @@
 """The tables that sum up repeated splits, for any study with two classes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nosomap.evaluation.delong import delong
-from nosomap.evaluation.intervals import Estimate, difference, proportion, spread
+from nosomap.evaluation.intervals import Estimate, difference, proportion, spread, unbounded
 from nosomap.evaluation.metrics import Measured, curves
 
 KEY = ("protocol", "variant", "features", "model")
@@ -17,9 +17,24 @@ _ESTIMATE = dict.fromkeys(("value", "sd", "low", "high"), pl.Float64)
 _GRID = np.linspace(0, 1, 101)
 
 
-def _groups(frame: pl.DataFrame, *by: str) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+def groups(frame: pl.DataFrame, *by: str) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
     for key, group in frame.group_by(by, maintain_order=True):
         yield dict(zip(by, key, strict=True)), group
+
+
+def by_split(
+    predictions: pl.DataFrame, measure: Callable[..., Mapping[str, Measured]], *columns: str
+) -> pl.DataFrame:
+    """What `measure` makes of `columns` in each repeat of each model and subgroup."""
+    rows = [
+        (*key.values(), metric, each.value, each.variance, each.size)
+        for key, group in groups(predictions, *KEY, "subgroup")
+        for split in splits(group, *columns)
+        for metric, each in measure(*split).items()
+    ]
+    labels = dict.fromkeys((*KEY, "subgroup", "metric"), pl.String)
+    numbers = dict.fromkeys(("value", "variance", "size"), pl.Float64)
+    return pl.DataFrame(rows, labels | numbers, orient="row")
 
 
 def metrics(repeats: pl.DataFrame, test_fraction: float) -> pl.DataFrame:
@@ -27,7 +42,8 @@ def metrics(repeats: pl.DataFrame, test_fraction: float) -> pl.DataFrame:
 
     def estimate(group: pl.DataFrame) -> Estimate:
         measured = [Measured(*row) for row in group.select("value", "variance", "size").to_numpy()]
-        return proportion(measured, test_fraction)
+        is_share = not group["metric"][0].startswith("calibration")
+        return (proportion if is_share else unbounded)(measured, test_fraction)
 
     return _metrics(repeats, estimate)
 
@@ -38,9 +54,11 @@ def spreads(repeats: pl.DataFrame) -> pl.DataFrame:
 
 
 def _metrics(repeats: pl.DataFrame, estimate: Callable[[pl.DataFrame], Estimate]) -> pl.DataFrame:
+    if "subgroup" not in repeats.columns:
+        repeats = repeats.with_columns(subgroup=pl.lit("all"))
     rows = [
-        {**key, "subgroup": "all", **asdict(estimate(group))}
-        for key, group in _groups(repeats, *KEY, "metric")
+        {**key, **asdict(estimate(group))}
+        for key, group in groups(repeats, *KEY, "subgroup", "metric")
     ]
     labels = dict.fromkeys((*KEY[:2], "subgroup", *KEY[2:], "metric"), pl.String)
     return pl.DataFrame(rows, schema=labels | _ESTIMATE)
@@ -64,19 +82,19 @@ def comparisons(
     theirs = predictions.filter(is_baseline).select(*row, reference=column)
     paired = predictions.filter(~is_baseline).join(theirs, on=row, maintain_order="left")
     rows = []
-    for key, group in _groups(paired, *KEY):
-        gains = [gain(*split) for split in _splits(group, "is_case", column, "reference")]
+    for key, group in groups(paired, *KEY):
+        gains = [gain(*split) for split in splits(group, "is_case", column, "reference")]
         estimate, p = difference(gains, test_fraction)
         rows.append({**key, "baseline": baseline, "metric": metric, **asdict(estimate), "p": p})
     labels = dict.fromkeys((*KEY, "baseline", "metric"), pl.String)
     return pl.DataFrame(rows, schema=labels | _ESTIMATE | {"p": pl.Float64})
 
 
-def _splits(frame: pl.DataFrame, *columns: str) -> Iterator[list[NDArray[Any]]]:
+def splits(frame: pl.DataFrame, *columns: str) -> Iterator[list[NDArray[Any]]]:
     """These columns of each repeat."""
     arrays = [frame[name].to_numpy() for name in columns]
     repeats = frame.with_row_index().group_by("repeat", maintain_order=True).agg("index")
-    for rows in repeats["index"].to_list():
+    for rows in repeats["index"].to_numpy():
         yield [array[rows] for array in arrays]
 
 
@@ -93,9 +111,9 @@ def _accuracy_gain(is_case: NDArray[Any], ours: NDArray[Any], theirs: NDArray[An
 def mean_curves(predictions: pl.DataFrame, band: tuple[float, float] = (0, 1)) -> pl.DataFrame:
     """ROC and precision-recall curves: y's mean over repeats at each x, and two quantiles."""
     frames = []
-    for key, group in _groups(predictions, *KEY):
-        splits = _splits(group, "is_case", "probability")
-        each = [curves(is_case, probability, _GRID) for is_case, probability in splits]
+    for key, group in groups(predictions, *KEY):
+        repeats = splits(group, "is_case", "probability")
+        each = [curves(is_case, probability, _GRID) for is_case, probability in repeats]
         for curve in each[0]:
             y = np.array([of_split[curve] for of_split in each])
             low, high = np.quantile(y, band, axis=0)

@@ -72,6 +72,11 @@ def conduct(
         )
     with running(folder, execution) as run:
         found = stages(run)
+        tables = found.tables
+        if not cohort_only:
+            from nosomap.studies.appraisal import appraise  # the slow imports
+
+            tables = appraise(run, job, sources[0], tables, found.details.get("prevalence"))
     details = {
         "study": job.study,
         "job": job.model_dump(mode="json", exclude_none=True),
@@ -85,7 +90,7 @@ def conduct(
     }
     relative = {
         table: ["/".join(file.parts[len(folder.parts) :]) for file in files]
-        for table, files in found.tables.items()
+        for table, files in tables.items()
         if files
     }
     schema = Schema(folder, "run", fingerprint, relative, details)

@@ -91,7 +91,7 @@ def models(db: Session, protocol: str, features: str) -> Table:
     where = f"protocol = {literal(protocol)} AND features = {literal(features)}"
     found = {
         (r["model"], r["variant"], r["metric"]): r
-        for r in db.records(f"FROM metrics WHERE {where}")
+        for r in db.records(f"FROM metrics WHERE {where} AND subgroup = 'all'")
     }
     gains = {
         r["model"]: r for r in db.records(f"FROM comparisons WHERE {where} AND metric = 'd_index'")

@@ -27,7 +27,7 @@ METRICS = {
 
 def model_order(db: Session, details: Record) -> list[str]:
     """The headline first, and a user's own classifiers after the job's."""
-    found = [model for (model,) in db.rows("SELECT model FROM metrics")]
+    found = [model for (model,) in db.rows("SELECT model FROM metrics WHERE metric = 'auc'")]
     return list(dict.fromkeys([*details["job"]["evaluation"]["models"], *found]))
 
 

@@ -1,0 +1,146 @@
+"""The last stage of any study: subgroups, calibration and net benefit, from its predictions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from nosomap.evaluation.calibration import calibration
+from nosomap.evaluation.decision import decision_curves
+from nosomap.evaluation.subgroups import accuracy, discrimination, memberships
+from nosomap.evaluation.summary import KEY, by_split, metrics, spreads
+from nosomap.privacy import SMALLEST_SHOWN
+from nosomap.runs.runner import Runner
+from nosomap.settings import Job
+from nosomap.storage.files import digest
+from nosomap.storage.frames import as_frame, read
+from nosomap.storage.session import session
+from nosomap.storage.store import Schema
+from nosomap.studies.omics.samples import as_text
+
+FEWEST_PER_CLASS, FEWEST_SAMPLES = 5, 10
+_READS = ("predictions", "metrics", "cohort")
+_COLUMNS = {"sex": r"sex|gender", "age": r"age(_(in_)?(y|yrs?|years?))?"}
+_YEARS = r"(?i)^(\d+(?:\.\d+)?)\s*(?:y|yrs?|years?(?: old)?)?$"
+_SCORES = ("is_case", "probability")
+
+Tables = Mapping[str, Sequence[Path]]
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """`prevalence` is the source population's, where matching has fixed the sample's."""
+
+    study: str
+    test_fraction: float
+    prevalence: float | None
+
+
+def appraise(
+    run: Runner, job: Job, dataset: Schema, tables: Tables, prevalence: float | None
+) -> Tables:
+    """`tables` with more rows of `metrics`, and with `subgroups` and `decision_curves`."""
+    files = {table: tables.get(table, []) for table in _READS}
+    parts = [
+        (file.parent.parent.name, file.parent.name.partition("@")[0])
+        for table in _READS
+        for file in files[table]
+    ]
+    terms = _Terms(job.study, job.model_dump()["evaluation"]["test_fraction"], prevalence)
+    stage = run.stage(
+        "appraisal",
+        {"predictions": digest(parts), "data": dataset.fingerprint, "prevalence": prevalence},
+        _write,
+        {"all": (dataset, files, terms)},
+    )
+    written = ("metrics", "subgroups", "decision_curves")
+    return {**tables, **{t: [*tables.get(t, ()), *stage.files(t)] for t in written}}
+
+
+def _write(out: Path, dataset: Schema, files: Tables, terms: _Terms) -> None:
+    predictions = read(files["predictions"]).with_columns(subgroup=pl.lit("all"))
+    holdout = pl.col("protocol") == "holdout"
+    people = _patients(dataset, files["cohort"]) if files["cohort"] else _samples(dataset)
+    who = [name for name in people.columns if name not in _COLUMNS]
+    tested = predictions.filter(holdout).drop("subgroup")
+    groups = memberships(people.join(tested, on=who, how="semi"))
+    tested = tested.join(groups, on=who, maintain_order="left")
+    sizes = _sizes(tested, who[-1], terms.study)
+    shown = sizes.filter(~pl.col("withheld")).select("variant", "subgroup")
+    tested = shown.join(tested, on=shown.columns, maintain_order="left_right")
+
+    tables = {"subgroups": sizes}
+    if terms.study == "audit":  # Its classifiers give classes, and no probabilities.
+        repeats = by_split(tested, accuracy, "label", "predicted")
+        tables["metrics"] = metrics(repeats, terms.test_fraction)
+    else:
+        # A study gives a Brier score to those models whose scores are probabilities.
+        scored = read(files["metrics"]).filter(metric="brier").select(KEY)
+        risks = predictions.join(scored, on=KEY, how="semi", maintain_order="left")
+        if terms.study == "response":
+            repeats = by_split(tested, partial(discrimination, variance=False), *_SCORES, "called")
+            tables["metrics"] = pl.concat([_pooled_calibration(risks), spreads(repeats)])
+        else:
+            within = tested.join(scored, on=KEY, how="semi", maintain_order="left")
+            parts = [
+                by_split(risks, calibration, *_SCORES),
+                by_split(tested, discrimination, *_SCORES, "called"),
+                by_split(within, calibration, *_SCORES),
+            ]
+            tables["metrics"] = metrics(pl.concat(parts), terms.test_fraction)
+        if risks.height:
+            tables["decision_curves"] = decision_curves(risks.filter(holdout), terms.prevalence)
+    for table, frame in tables.items():
+        frame.write_parquet(out / f"{table}.parquet")
+
+
+def _patients(dataset: Schema, cohort: Sequence[Path]) -> pl.DataFrame:
+    """A control's index stay, and so their age, can differ between the ratios."""
+    with session(task=True) as db:
+        db.view("cohort", cohort, "protocol = 'holdout'")
+        for table in ("patients", "visits"):
+            db.view(table, dataset.files(table))
+        described = db.connection.sql("""
+            SELECT variant, subject_id, sex, age FROM cohort
+            JOIN visits USING (subject_id, visit_id) JOIN patients USING (subject_id)""")
+        return as_frame(described)
+
+
+def _samples(dataset: Schema) -> pl.DataFrame:
+    sheet = read(dataset.files("samples"))
+
+    def column(pattern: str) -> pl.Series | pl.Expr:
+        found = [name for name in sheet.columns if re.fullmatch(pattern, name)]
+        return as_text(sheet[found[0]]) if found else pl.lit(None, pl.String)
+
+    people = sheet.select("sample_id", **{name: column(p) for name, p in _COLUMNS.items()})
+    return people.with_columns(pl.col("age").str.extract(_YEARS).cast(pl.Float64, strict=False))
+
+
+def _sizes(tested: pl.DataFrame, unit: str, study: str) -> pl.DataFrame:
+    """How many of each subgroup were ever tested, and whether that is too few to measure."""
+    members = pl.col(unit).n_unique()
+    if study == "audit":
+        cases, too_few = pl.lit(None), members < FEWEST_SAMPLES
+    else:
+        cases = pl.col(unit).filter("is_case").n_unique()
+        too_few = pl.min_horizontal(cases, members - cases) < FEWEST_PER_CLASS
+    if study == "diagnosis":
+        # Each metric is a mean over test sets, so it is those that must be large enough.
+        rows = pl.min_horizontal(pl.sum("is_case"), (~pl.col("is_case")).sum())
+        too_few = rows < SMALLEST_SHOWN * tested["repeat"].n_unique()
+    once = tested.unique(["variant", "subgroup", "repeat", unit])
+    sizes = once.group_by("variant", "subgroup").agg(tested=members, cases=cases, withheld=too_few)
+    by_sex = pl.col("subgroup").str.starts_with("sex")
+    return sizes.cast({"tested": pl.Int64, "cases": pl.Int64}).sort("variant", ~by_sex, "subgroup")
+
+
+def _pooled_calibration(risks: pl.DataFrame) -> pl.DataFrame:
+    """One replicate's few test samples give wild slopes, so the value is fitted to all at once."""
+    pooled = by_split(risks.with_columns(repeat=0), calibration, *_SCORES)["value"]
+    each = spreads(by_split(risks, calibration, *_SCORES))
+    value = pl.when(pl.col("low").is_not_null()).then(pooled.fill_nan(None))
+    return each.with_columns(value=value, sd=pl.lit(None, pl.Float64))
