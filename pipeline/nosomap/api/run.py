@@ -1,7 +1,6 @@
 """A finished run."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,8 +20,9 @@ def stored_report(store: Store, name: str) -> Path:
     """The report in the workspace, which is drawn if it is not there."""
     page = store.folder(name) / REPORT
     if not page.exists():
-        run = store.get(name, "run")
-        write_text(page, import_module(f"nosomap.report.{run.details['study']}.page").render(run))
+        from nosomap.report.document import compose
+
+        write_text(page, compose(store.get(name, "run")).html)
     return page
 
 
@@ -35,6 +35,11 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({self.name!r}, tables={sorted(self.schema.tables)})"
+
+    def _repr_html_(self) -> str:
+        from nosomap.report.answer import summary_html
+
+        return summary_html(self.workspace.store.get(self.name, "run"))
 
     @property
     def name(self) -> str:
@@ -70,3 +75,24 @@ class Run:
             output = folder / f"{self.name}.html"
         write_bytes(Path(output).expanduser(), page.read_bytes())
         return Path(output).expanduser()
+
+    def export(self, folder: str | Path, format: str = "csv") -> list[Path]:
+        """Write the report's figures and tables, a methods paragraph and a checklist.
+
+        Tables are "csv" or "xlsx". No file of the user's is overwritten. Returns the paths.
+        """
+        from nosomap.report.export_folder import write_export
+        from nosomap.report.paper import paper_files
+
+        store = self.workspace.store
+        if objects.is_url(folder):
+            raise NosomapError(f"An export goes to a folder on this machine, and not to {folder}.")
+        target = Path(folder).expanduser()
+        if not objects.holds(store.root) and target.resolve().is_relative_to(
+            self.schema.folder.parent
+        ):
+            raise NosomapError(
+                f"nosomap may delete anything in {target}. Export to another folder."
+            )
+        current = store.get(self.name, "run")
+        return write_export(target, current, paper_files(current, format))

@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
@@ -16,12 +15,12 @@ from duckdb import DuckDBPyConnection
 
 from nosomap.cli.text_table import text_table
 from nosomap.errors import NosomapError
+from nosomap.report.spreadsheets import inert
 from nosomap.storage.files import replacing
 from nosomap.storage.session import Session, sql_errors
 
 SCREEN_ROWS = 1_000
 _BY_ENDING = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
-_FORMULA = re.compile(r"(?![-+]?[\d.]+$)(\s*[-+=@]|[\t\r])")
 
 Row = tuple[Any, ...]
 
@@ -59,8 +58,8 @@ def _print(result: DuckDBPyConnection, form: str, table_rows: int | None) -> Non
     names, rows = [column[0] for column in result.description or ()], _rows(result)
     if form == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_for_spreadsheet, names))
-        writer.writerows(map(_for_spreadsheet, row) for row in rows)
+        writer.writerow(map(inert, names))
+        writer.writerows(map(inert, row) for row in rows)
     elif form == "json":
         _print_json(names, rows)
     elif names:
@@ -87,13 +86,6 @@ def _for_screen(value: Any) -> str:
     return (
         "NULL" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
     )
-
-
-def _for_spreadsheet(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
-    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _for_json(value: Any) -> Any:

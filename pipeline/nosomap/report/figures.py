@@ -1,19 +1,21 @@
 """The figures of a two-class study, as SVG. None draws a mark for a single patient."""
 
-import base64
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from nosomap.evaluation.intervals import wilson
+from nosomap.report.page import Record
 
 CASE, CONTROL, GREY = "#c2452d", "#2a6fb0", "#8a8f98"
 LINES = ("#1b1f27", "#d9822b", GREY, "#2a9d8f", "#7b5ea7", "#2a6fb0", "#c2452d")
@@ -27,6 +29,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
+    "axes.titley": 1,  # Left to itself, an empty title measures every tick.
     "legend.frameon": False,
     "legend.fontsize": 7.5,
 }
@@ -35,11 +38,14 @@ _FEWEST_PER_BIN = 40
 _LABELS_PER_SIDE = 12
 
 Floats = NDArray[np.float64]
-Record = Mapping[str, Any]
+
+_simulated = ContextVar("simulated", default=False)
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(*, simulated: bool) -> Iterator[None]:
+    """A figure of simulated data says so itself, since it may travel without its caption."""
+    _simulated.set(simulated)
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         # Text stays text in the SVG, and the browser has the fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -51,13 +57,18 @@ def new_axes(
 ) -> Axes:
     """Margins are in inches, and fixed: automatic layout would draw each figure twice."""
     box = left / width, 0.5 / height, 1 - (left + right) / width, 1 - 0.62 / height
-    return Figure((width, height)).add_axes(box, **labels)
+    axes = Figure((width, height)).add_axes(box, **labels)
+    axes.xaxis.set_label_coords(0.5, -0.27 / (height - 0.62))
+    axes.yaxis.set_label_coords((0.16 - min(left, 0.7)) / (width - left - right), 0.5)
+    return axes
 
 
 def as_svg(axes: Axes) -> str:
-    buffer = io.BytesIO()
-    axes.get_figure(root=True).savefig(buffer, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+    figure, text = cast(Figure, axes.figure), io.StringIO()
+    if _simulated.get():
+        figure.text(0.005, 0.005, "Simulated data", size=6, color=GREY, va="bottom")
+    figure.savefig(text, format="svg", metadata={"Date": None})
+    return text.getvalue()
 
 
 def short(text: str, length: int) -> str:
@@ -102,22 +113,41 @@ def _unit_square(xlabel: str, ylabel: str, chance: Sequence[float]) -> Axes:
     return axes
 
 
-def curves(
-    by_model: Mapping[str, Mapping[str, Floats]], xlabel: str, ylabel: str, chance: Sequence[float]
-) -> str:
-    """Each model's mean curve. The first also gets its range over the repeats."""
-    axes = _unit_square(xlabel, ylabel, chance)
-    lines = []
-    for at, curve in enumerate(by_model.values()):
-        colour = LINES[at % len(LINES)]
+def _draw_models(axes: Axes, by_model: Mapping[str, Mapping[str, Floats]]) -> dict[str, Any]:
+    """Each model's mean curve, and the first one's range. Returns the lines by their labels."""
+    lines = {}
+    for at, (label, curve) in enumerate(by_model.items()):
+        colour, dashes = LINES[at % len(LINES)], ("-", "--", "-.")[at // len(LINES) % 3]
         if not at:
             axes.fill_between(
                 curve["x"], curve["low"], curve["high"], color=colour, alpha=0.13, lw=0
             )
-        dashes = ("-", "--", ":")[at // len(LINES) % 3]
-        lines += axes.plot(curve["x"], curve["y"], dashes, color=colour, linewidth=1.4)
-    names = [short(label, 34) for label in by_model]
-    axes.legend(lines, names, loc="lower right", handlelength=1.2, borderpad=0)
+        (lines[label],) = axes.plot(curve["x"], curve["y"], dashes, color=colour, linewidth=1.4)
+    return lines
+
+
+def curves(
+    by_model: Mapping[str, Mapping[str, Floats]], xlabel: str, ylabel: str, chance: Sequence[float]
+) -> str:
+    axes = _unit_square(xlabel, ylabel, chance)
+    lines = _draw_models(axes, by_model)
+    names = [short(label, 34) for label in lines]
+    axes.legend(lines.values(), names, loc="lower right", handlelength=1.2, borderpad=0)
+    return as_svg(axes)
+
+
+def decision(
+    by_model: Mapping[str, Mapping[str, Floats]], risks: Floats, everyone: Floats, prevalence: float
+) -> str:
+    """Net benefit, which is at most the prevalence, against flagging everyone and nobody."""
+    limits = {"xlim": (0, risks[-1]), "ylim": (-0.25 * prevalence, 1.05 * prevalence)}
+    axes = new_axes(5.2, 3.4, 0.7, xlabel="Risk threshold", ylabel="Net benefit", **limits)
+    lines = _draw_models(axes, by_model)
+    entries = [(line, short(label, 34)) for label, line in lines.items()]
+    entries.append((*axes.plot(risks, everyone, ":", color=GREY), "Flag everyone"))
+    entries.append((axes.axhline(0, color=GREY, linewidth=0.6), "Flag nobody"))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(*zip(*entries, strict=True), loc="upper right", handlelength=1.4, borderpad=0)
     return as_svg(axes)
 
 

@@ -21,6 +21,10 @@ _MODELS = {
 }
 
 
+def protocol_title(protocol: str) -> str:
+    return "holdout" if protocol == "holdout" else "as published (optimistic)"
+
+
 def model_title(study: str, model: str) -> str:
     """A user's own classifier goes by its name, marked if one of ours has that title."""
     titles = _MODELS[study]

@@ -1,9 +1,9 @@
 """The result of a label audit in plain words."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from nosomap.report.answer import Answer
 from nosomap.report.page import Table, reading
 from nosomap.storage.session import Session
 from nosomap.storage.store import Schema
@@ -12,21 +12,22 @@ DISTINCT_P = 0.05
 _PRINTED = 15
 
 
-@dataclass(frozen=True)
-class Answer:
-    verdict: str
-    points: list[str]
-    warnings: list[str]
-
-
 def brief(run: Schema) -> tuple[list[str], Table]:
     """What the command line prints."""
     with reading(run) as db:
         found = answer(db, run.details)
-        changed = db.records(f"FROM labels WHERE given != suggested ORDER BY rank LIMIT {_PRINTED}")
+        return [found.verdict, *found.points, *found.warnings], short_table(db, run.details)
+
+
+def short_table(db: Session, details: Mapping[str, Any]) -> Table:
+    header, rows = suspects(db)
+    return Table(("Most suspect samples", *header[1:]), rows[:_PRINTED])
+
+
+def suspects(db: Session) -> Table:
+    changed = db.records("FROM labels WHERE given != suggested ORDER BY rank")
     rows = [[r["sample_id"], r["given"], r["suggested"], percent(r["confidence"])] for r in changed]
-    table = Table(("Most suspect samples", "Given", "Suggested", "Confidence"), rows)
-    return [found.verdict, *found.points, *found.warnings], table
+    return Table(("Sample", "Given", "Suggested", "Confidence"), rows)
 
 
 def percent(share: float) -> str:
@@ -51,7 +52,8 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
             ", where the classes could be judged." if skipped else "."
         )
     points = [*_abstentions(skipped), *_self_test(db, details), _subtypes(db, details)]
-    return Answer(verdict, points, [*_warnings(db, details)])
+    question = f"Are any labels in “{details['label']}” wrong?"
+    return Answer(question, verdict, points, [*_warnings(db, details)])
 
 
 def _abstentions(skipped: list[dict[str, Any]]) -> Iterator[str]:

@@ -10,7 +10,8 @@ import numpy as np
 from matplotlib.patches import FancyArrowPatch
 from PIL import Image
 
-from nosomap.report.figures import GREY, LINES, Floats, Record, as_svg, new_axes, short
+from nosomap.report.figures import GREY, LINES, Floats, as_svg, new_axes, short
+from nosomap.report.page import Record
 
 
 @dataclass(frozen=True)

@@ -1,59 +1,90 @@
 """The page, and the pMAPs on it."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from nosomap.report import appraisal
 from nosomap.report.audit import figures, tables
-from nosomap.report.audit.answer import DISTINCT_P, answer, percent
-from nosomap.report.figures import styled
-from nosomap.report.page import Table, fill, reading
-from nosomap.report.titles import model_title
+from nosomap.report.audit.answer import DISTINCT_P, answer, percent, suspects
+from nosomap.report.figures import short
+from nosomap.report.page import Table, columns, fill
+from nosomap.report.titles import model_title, protocol_title
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema
 
-_MOST_SUSPECTS, _RUNNERS_UP, _PER_SUBTYPE = 60, 3, 28
+_MOST_SUSPECTS, _RUNNERS_UP, _PER_SUBTYPE, _ON_PLATE = 60, 3, 28, 24
 
 
-def render(run: Schema) -> str:
+def contents(db: Session, run: Schema) -> dict[str, Any]:
     job = run.details["job"]
-    rows, columns = job["map"]["grid"]
-    painter = figures.MapPainter(rows, columns, job["map"]["topology"] == "hexagonal")
-    with reading(run) as db, styled():
-        subtypes = db.records("FROM subtypes")
-        edges = db.records("FROM paths WHERE on_path ORDER BY source, target")
-        units = db.connection.sql("FROM units ORDER BY unit").fetchnumpy()
-        filters = [[step, f"{count:,}"] for step, count in run.details["filters"]]
-        return fill(
-            "audit.html",
-            run=run,
-            job=job,
-            answer=answer(db, run.details),
-            **_pmaps(db, painter),
-            pairs=tables.pairs(db),
-            self_test=tables.self_test(db),
-            subtypes=tables.subtypes(db),
-            distinct=db.value("SELECT p FROM clustering") <= DISTINCT_P,
-            confounders=tables.confounders(db),
-            som=db.records("FROM map")[0],
-            u_matrix=painter.heat(np.asarray(units["u_distance"]), "Mean distance to neighbours"),
-            counts=painter.heat(np.asarray(units["features"], dtype=float), "Features"),
-            densities=subtypes and _densities(db),
-            paths=edges and figures.path_graph(subtypes, edges),
-            comparisons=list(_comparisons(db, job)),
-            filters=Table(("Features", "Remaining"), filters),
-            filtered_by_labels=any(re.fullmatch(r"ANOVA[^:]*", step) for step, _ in filters),
-            resolved=json.dumps(job, indent=1, ensure_ascii=False),
+    height, width = job["map"]["grid"]
+    painter = figures.MapPainter(height, width, job["map"]["topology"] == "hexagonal")
+    subtypes = db.records("FROM subtypes")
+    edges = db.records("FROM paths WHERE on_path ORDER BY source, target")
+    units = columns(db, "SELECT u_distance, features FROM units ORDER BY unit")
+    filters = [[step, f"{count:,}"] for step, count in run.details["filters"]]
+    pmaps = _pmaps(db, painter)
+    return {
+        "answer": answer(db, run.details),
+        **pmaps,
+        "plate": _plate(run, pmaps),
+        "every_suspect": suspects(db),
+        "classes": db.rows("SELECT given, count(*) FROM labels GROUP BY ALL ORDER BY ALL"),
+        "pairs": tables.pairs(db),
+        "self_test": tables.self_test(db),
+        "subtypes": tables.subtypes(db),
+        "distinct": db.value("SELECT p FROM clustering") <= DISTINCT_P,
+        "confounders": tables.confounders(db),
+        "som": db.records("FROM map")[0],
+        "u_matrix": painter.heat(units["u_distance"], "Mean distance to neighbours"),
+        "counts": painter.heat(units["features"], "Features"),
+        "densities": subtypes and _densities(db),
+        "paths": edges and figures.path_graph(subtypes, edges),
+        "comparisons": list(_comparisons(db, job)),
+        "subgroups": _subgroups(db, run),
+        "filters": Table(("Features", "Remaining"), filters),
+        "filtered_by_labels": any(re.fullmatch(r"ANOVA[^:]*", step) for step, _ in filters),
+    }
+
+
+def _plate(run: Schema, pmaps: dict[str, Any]) -> str:
+    """The class means and the first suspects as one figure, for an export."""
+    maps = [(image, ["Mean of", name]) for name, image in pmaps["means"].items()] + [
+        (
+            card["image"],
+            [card["sample_id"], f"Given {card['given']}", f"Suggested {card['suggested']}"],
         )
+        for card in pmaps["suspects"][:_ON_PLATE]
+    ]
+    return fill(
+        "pmaps.svg",
+        maps=[(image, [short(line, 24) for line in lines]) for image, lines in maps],
+        grid=run.details["job"]["map"]["grid"],
+        simulated=run.details["simulated"],
+    ).strip()
+
+
+def _subgroups(db: Session, run: Schema) -> appraisal.Subgroups:
+    evaluation = run.details["job"]["evaluation"]
+    first = evaluation["models"][0]
+    shown = {
+        f"{model_title('audit', model)}, {variant}": (
+            "accuracy",
+            f"protocol = 'holdout' AND features = '{max(evaluation['percentages'])}%' "
+            f"AND model = {literal(model)} AND variant = {literal(variant)}",
+        )
+        for model, variant in ((first, "before"), (first, "after"), ("majority", "before"))
+    }
+    return appraisal.subgroups(db, run, "before", shown)
 
 
 def _pmaps(db: Session, painter: figures.MapPainter) -> dict[str, Any]:
     samples = db.records("FROM labels ORDER BY rank")
     ordered = "SELECT value FROM pmaps JOIN labels USING (sample_id) ORDER BY rank, unit"
-    pmaps = np.asarray(db.connection.sql(ordered).fetchnumpy()["value"]).reshape(len(samples), -1)
+    pmaps = columns(db, ordered)["value"].reshape(len(samples), -1)
     pmaps = pmaps - pmaps.mean(axis=0)
     limit = max(float(np.quantile(np.abs(pmaps), 0.99)), 1e-12)
     given, suggested, subtype = (
@@ -117,4 +148,10 @@ def _comparisons(db: Session, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
             for model in dict.fromkeys([*job["evaluation"]["models"], *own])
         }
         table = tables.models(db, protocol, largest)
-        yield {"protocol": protocol, "features": largest, "table": table, "figures": drawn}
+        yield {
+            "protocol": protocol,
+            "title": protocol_title(protocol),
+            "features": largest,
+            "table": table,
+            "figures": drawn,
+        }

@@ -1,11 +1,12 @@
 """The result of a diagnosis study in plain words."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from nosomap.privacy import SMALLEST_SHOWN, masked
-from nosomap.report.diagnosis.model_tables import Result, auc_table, code_label, results
+from nosomap.report.answer import Answer, relation
+from nosomap.report.diagnosis.cohort_tables import cohort_size
+from nosomap.report.diagnosis.model_tables import Result, code_label, results, short_table
 from nosomap.report.page import Table, reading
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema
@@ -29,22 +30,11 @@ _GIVEAWAY_SHARE = 0.1
 _GIVEAWAY_RATIO = 200
 
 
-@dataclass(frozen=True)
-class Answer:
-    question: str
-    verdict: str
-    points: list[str]
-    warnings: list[str]
-
-
 def answer(db: Session, details: Mapping[str, Any]) -> Answer:
     every, cohort = results(db), details["job"]["cohort"]
     headline, disorder = every[0], _name(cohort["cases"], "the cases")
     controls = _name(cohort.get("controls", {}), "matched controls")
-    cases, others = db.rows(
-        "SELECT cases, controls FROM attrition WHERE protocol = 'holdout' "
-        f"AND variant = {literal(headline.variant)} ORDER BY step DESC"
-    )[0]
+    cases, others = cohort_size(db, headline.variant)
     auc = headline.metrics["auc"]
     figure = (
         f"On patients that it had not seen, the model ranked a case above a control "
@@ -73,7 +63,7 @@ def brief(run: Schema) -> tuple[list[str], Table]:
     """What the command line prints."""
     with reading(run) as db:
         found = answer(db, run.details)
-        return [found.verdict, *found.points[:2], *found.warnings], auc_table(db)
+        return [found.verdict, *found.points[:2], *found.warnings], short_table(db, run.details)
 
 
 def _name(codes: Mapping[str, Any], otherwise: str) -> str:
@@ -90,9 +80,8 @@ def _strength(auc: Mapping[str, Any]) -> str:
 
 def _against_baseline(result: Result) -> Iterator[str]:
     if gain := result.gain:
-        relation = "better than" if gain["low"] > 0 else "worse than" if gain["high"] < 0 else ""
         yield (
-            f"That is {relation or 'not clearly different from'} a logistic regression on the "
+            f"That is {relation(gain)} a logistic regression on the "
             f"same codes: a difference in AUC of {gain['value']:+.3f} "
             f"({gain['low']:+.3f} to {gain['high']:+.3f})."
         )

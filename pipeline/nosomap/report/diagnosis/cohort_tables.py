@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 from nosomap.privacy import SMALLEST_SHOWN, is_small, masked, masked_flow
-from nosomap.report.page import Table
+from nosomap.report.page import Record, Table
+from nosomap.report.titles import protocol_title
 from nosomap.storage.session import Session, literal
-
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,15 @@ class CohortTables:
 
 
 def design_title(protocol: str, variant: str) -> str:
-    return f"{variant}, {'holdout' if protocol == 'holdout' else 'as published (optimistic)'}"
+    return f"{variant}, {protocol_title(protocol)}"
+
+
+def cohort_size(db: Session, variant: str) -> tuple[int, int]:
+    """Cases and controls under holdout."""
+    return db.rows(
+        "SELECT cases, controls FROM attrition WHERE protocol = 'holdout' "
+        f"AND variant = {literal(variant)} ORDER BY step DESC"
+    )[0]
 
 
 def cohort_tables(db: Session) -> Iterator[CohortTables]:
@@ -37,7 +43,7 @@ def cohort_tables(db: Session) -> Iterator[CohortTables]:
             if row["sample"] == "eligible" and not _has_small(row)
         }
         rows, differences = [], []
-        for row in _shown([row for row in balance if row["sample"] == "matched"]):
+        for row in _shown([row for row in balance if row["sample"] == "matched"], steps[-1]):
             label = row["characteristic"] + (f": {row['level']}" if row["level"] else "")
             pair = before.get((row["characteristic"], row["level"])), row["smd"]
             smds = ("" if smd is None else f"{round(smd, 3) + 0:.3f}" for smd in pair)
@@ -65,10 +71,12 @@ def _has_small(row: Record) -> bool:
     return is_small(row["cases"]) or is_small(row["controls"])
 
 
-def _shown(rows: Sequence[Record]) -> Iterator[Record]:
+def _shown(rows: Sequence[Record], cohort: Record) -> Iterator[Record]:
     """Pool a characteristic's rarest levels until no count is small, or found by subtraction."""
     for _, group in groupby(rows, key=lambda row: row["place"]):
         levels = list(group)
+        if levels[0]["level"] is not None and _has_small(rest := _unrecorded(levels, cohort)):
+            levels.append(rest)
         rare = [row for row in levels if _has_small(row)]
         common = sorted(
             (r for r in levels if r not in rare), key=lambda r: r["cases"] + r["controls"]
@@ -78,6 +86,15 @@ def _shown(rows: Sequence[Record]) -> Iterator[Record]:
         yield from (row for row in levels if row not in rare)
         if rare and common:
             yield _pooled(rare)
+
+
+def _unrecorded(levels: Sequence[Record], cohort: Record) -> Record:
+    """Those who have none of the levels, and whom the cohort's size would give away."""
+    rest = {**levels[0], "level": "(not recorded)"}
+    for arm in ("case", "control"):
+        rest[f"{arm}s"] = cohort[f"{arm}s"] - sum(row[f"{arm}s"] for row in levels)
+        rest[f"{arm}_mean"] = rest[f"{arm}s"] / max(cohort[f"{arm}s"], 1)
+    return rest
 
 
 def _pooled(rows: Sequence[Record]) -> Record:

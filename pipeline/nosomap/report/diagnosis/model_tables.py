@@ -1,11 +1,10 @@
 """The tables that compare models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from nosomap.report.diagnosis.cohort_tables import design_title
-from nosomap.report.page import Table, with_interval
+from nosomap.report.page import Record, Table, with_interval
 from nosomap.report.titles import model_title
 from nosomap.storage.session import Session, literal
 
@@ -23,8 +22,6 @@ _COLUMNS = {
     "npv_population": "NPV in population",
 }
 _BRANCHES_SHOWN = 10
-
-Record = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ def results(db: Session) -> list[Result]:
     return [Result(*names, metrics, gains.get(names)) for names, metrics in grouped.items()]
 
 
-def auc_table(db: Session) -> Table:
+def short_table(db: Session, details: Record) -> Table:
     rows = [
         [r.design, r.label, with_interval(r.metrics["auc"]), with_interval(r.gain, "+")]
         for r in results(db)

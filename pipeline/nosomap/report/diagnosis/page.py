@@ -1,17 +1,17 @@
 """The page, and the figures on it."""
 
-import json
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from nosomap.errors import NosomapError
-from nosomap.report import figures
+from nosomap.privacy import masked
+from nosomap.report import appraisal, figures
 from nosomap.report.diagnosis.answer import answer
-from nosomap.report.diagnosis.cohort_tables import cohort_tables
+from nosomap.report.diagnosis.cohort_tables import cohort_size, cohort_tables
 from nosomap.report.diagnosis.model_tables import Result, branch_table, metric_tables, results
-from nosomap.report.page import Table, fill, reading
+from nosomap.report.page import Table, columns
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema
 
@@ -27,49 +27,54 @@ _ROLES = {
 }
 
 
-def render(run: Schema) -> str:
-    if "metrics" not in run.tables:
-        raise NosomapError(
-            f"'{run.name}' is only a cohort, and has no report. Make one with: nosomap run JOB.toml"
-        )
-    with reading(run) as db, figures.styled():
-        every, cohorts = results(db), list(cohort_tables(db))
-        designs = list(metric_tables(every))
-        branches = [
+def contents(db: Session, run: Schema) -> dict[str, Any]:
+    every, cohorts, code_roles = results(db), list(cohort_tables(db)), _code_roles(db)
+    headline, designs = every[0], list(metric_tables(every))
+    of_design = [result for result in every if result.design == headline.design]
+    drawn = [headline, *(r for r in of_design[1:] if r.features not in ("x", "x_pdf"))]
+    by_subgroup = {"auc": "AUC", "tpr": "TPR", "tnr": "TNR"} | appraisal.CALIBRATION
+    code_lists = [
+        [_ROLES[role], f"ICD-{version}", prefixes]
+        for role, lists in code_roles.items()
+        for version, prefixes in lists
+    ]
+    return {
+        "answer": answer(db, run.details),
+        "headline": headline,
+        "sizes": [masked(size) for size in cohort_size(db, headline.variant)],
+        "cohorts": cohorts,
+        "designs": designs,
+        "branches": [
             (first, [branch_table(db, first, arm) for arm in ("case", "control")])
             for first, _ in designs
             if "branches" in run.tables
-        ]
-        return fill(
-            "diagnosis.html",
-            run=run,
-            job=run.details["job"],
-            answer=answer(db, run.details),
-            headline=every[0],
-            cohorts=cohorts,
-            designs=designs,
-            branches=branches,
-            figures={
-                "balance": figures.balance(cohorts[0].differences),
-                **_prediction_figures(db, every[0]),
-                **_curve_figures(
-                    db, [result for result in every if result.design == every[0].design]
-                ),
-                **_code_figures(db),
-            },
-            code_lists=_code_lists(db),
-            resolved=json.dumps(_without_sql(run.details["job"]), indent=1, ensure_ascii=False),
-        )
-
-
-def _columns(db: Session, sql: str) -> dict[str, figures.Floats]:
-    found = db.connection.sql(sql).fetchnumpy()
-    return {name: np.asarray(values, dtype=float) for name, values in found.items()}
+        ],
+        "figures": {
+            "balance": figures.balance(cohorts[0].differences),
+            **_prediction_figures(db, headline),
+            **_curve_figures(db, drawn),
+            **_code_figures(db),
+        },
+        "calibration": appraisal.calibration_table(db, {r.label: r.where for r in of_design}),
+        "benefit": appraisal.benefit(db, run, {r.label: r.where for r in drawn}),
+        "subgroups": appraisal.subgroups(
+            db,
+            run,
+            headline.variant,
+            {title: (metric, headline.where) for metric, title in by_subgroup.items()},
+        ),
+        "code_roles": code_roles,
+        "code_lists": Table(("Codes that", "Version", "Prefixes"), code_lists),
+        "custom_sql": any(
+            "sql" in run.details["job"]["cohort"].get(role, ())
+            for role in ("cases", "include", "exclude")
+        ),
+    }
 
 
 def _prediction_figures(db: Session, headline: Result) -> dict[str, str]:
     # Each patient once, from the first repeat that tested them
-    probability, is_case = _columns(
+    probability, is_case = columns(
         db,
         f"""SELECT arg_min(probability, repeat) AS probability, is_case FROM predictions
         WHERE {headline.where} GROUP BY subject_id, is_case ORDER BY md5(subject_id::VARCHAR)""",
@@ -82,8 +87,7 @@ def _prediction_figures(db: Session, headline: Result) -> dict[str, str]:
     }
 
 
-def _curve_figures(db: Session, of_design: Sequence[Result]) -> dict[str, str]:
-    shown = [of_design[0], *(r for r in of_design[1:] if r.features not in ("x", "x_pdf"))]
+def _curve_figures(db: Session, shown: Sequence[Result]) -> dict[str, str]:
     share = 1 / (1 + int(shown[0].variant.split(":")[1]))
     axes = {
         "roc": ("False-positive rate", "True-positive rate", (0.0, 1.0)),
@@ -92,7 +96,7 @@ def _curve_figures(db: Session, of_design: Sequence[Result]) -> dict[str, str]:
     select = "SELECT x, y, low, high FROM curves WHERE {} AND curve = {} ORDER BY x"
     return {
         curve: figures.curves(
-            {r.label: _columns(db, select.format(r.where, literal(curve))) for r in shown}, *labels
+            {r.label: columns(db, select.format(r.where, literal(curve))) for r in shown}, *labels
         )
         for curve, labels in axes.items()
     }
@@ -100,7 +104,7 @@ def _curve_figures(db: Session, of_design: Sequence[Result]) -> dict[str, str]:
 
 def _code_figures(db: Session) -> dict[str, str]:
     drawn = {}
-    density, cases, controls = _columns(
+    density, cases, controls = columns(
         db, "SELECT log_density, cases, controls FROM code_scores WHERE log_density IS NOT NULL"
     ).values()
     if len(density) > 1:
@@ -113,21 +117,11 @@ def _code_figures(db: Session) -> dict[str, str]:
     return drawn
 
 
-def _code_lists(db: Session) -> Table:
+def _code_roles(db: Session) -> dict[str, list[tuple[int, str]]]:
     listed = db.rows("""
         SELECT role, icd_version, string_agg(
             concat_ws('-', first_prefix, nullif(last_prefix, first_prefix)), ', '
             ORDER BY first_prefix
         ) FROM code_ranges GROUP BY ALL ORDER BY ALL""")
-    rows = [[_ROLES[role], f"ICD-{version}", prefixes] for role, version, prefixes in listed]
-    return Table(("Codes that", "Version", "Prefixes"), rows)
-
-
-def _without_sql(settings: Any) -> Any:
-    """A job's own SQL can name patients, so it stays in the workspace."""
-    if not isinstance(settings, dict):
-        return settings
-    return {
-        key: "(in the run's manifest.json)" if key == "sql" else _without_sql(value)
-        for key, value in settings.items()
-    }
+    by_role = groupby(listed, key=lambda row: row[0])
+    return {role: [row[1:] for row in rows] for role, rows in by_role}

@@ -1,13 +1,12 @@
 """The result of a response study in plain words."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from nosomap.evaluation.permutation import LEVEL
-from nosomap.report.page import Table, reading
+from nosomap.report.answer import Answer, relation
+from nosomap.report.page import Record, Table, reading
 from nosomap.report.response.model_tables import (
     METRICS,
-    Record,
     estimates,
     gains,
     model_order,
@@ -25,21 +24,23 @@ _BASELINES = {
 _FEW_POSITIVES = 30
 
 
-@dataclass(frozen=True)
-class Answer:
-    question: str
-    verdict: str
-    points: list[str]
-    warnings: list[str]
-    learned: bool
+def sample_sizes(db: Session) -> tuple[int, int]:
+    """The positive samples, and all."""
+    return db.rows("SELECT count(*) FILTER (is_case), count(*) FROM sample_checks")[0]
+
+
+def has_learned(db: Session, details: Record) -> bool:
+    test, headline = details["permutation_test"], model_order(db, details)[0]
+    auc = estimates(db, "holdout")[headline, "auc"]["value"]
+    return test is not None and test["p"] <= LEVEL + 1e-12 and auc > 0.5
 
 
 def answer(db: Session, details: Record) -> Answer:
     headline, test = model_order(db, details)[0], details["permutation_test"]
     negative, positive = details["classes"]
     auc = estimates(db, "holdout")[headline, "auc"]
-    cases, samples = db.rows("SELECT count(*) FILTER (is_case), count(*) FROM sample_checks")[0]
-    learned = test is not None and test["p"] <= LEVEL + 1e-12 and auc["value"] > 0.5
+    cases, samples = sample_sizes(db)
+    learned = has_learned(db, details)
     repeats = details["job"]["evaluation"]["repeats"]
     spread = f"; 95% of replicates fell from {auc['low']:.2f} to {auc['high']:.2f}"
     figure = (
@@ -67,7 +68,6 @@ def answer(db: Session, details: Record) -> Answer:
         f"{lead} {figure}",
         points,
         [*_warnings(db, repeats)],
-        learned,
     )
 
 
@@ -95,12 +95,9 @@ def _shuffled(details: Record) -> str:
 def _against_baselines(found: dict[str, Record]) -> Iterator[str]:
     for baseline, name in _BASELINES.items():
         if gain := found.get(baseline):
-            relation = (
-                "better than" if gain["low"] > 0 else "worse than" if gain["high"] < 0 else ""
-            )
             metric = METRICS[gain["metric"]].replace("Accuracy", "accuracy")
             yield (
-                f"It was {relation or 'not clearly different from'} {name}: a difference in "
+                f"It was {relation(gain)} {name}: a difference in "
                 f"{metric} of {gain['value']:+.3f} (95% interval {gain['low']:+.3f} to "
                 f"{gain['high']:+.3f})."
             )

@@ -8,8 +8,7 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from nosomap.report.figures import CASE, CONTROL, GREY, LINES, Floats, as_svg, new_axes, short
-
-Record = Mapping[str, Any]
+from nosomap.report.page import Record
 
 INK, AMBER, PALE = LINES[0], LINES[1], "#c4c8cf"
 _MOST_NODES, _MOST_EDGES = 11, 14
@@ -18,7 +17,7 @@ _MOST_NODES, _MOST_EDGES = 11, 14
 def aucs(by_protocol: Mapping[str, Mapping[str, Record]]) -> str:
     """Each model's mean and spread, with the protocols side by side."""
     models = list(by_protocol["holdout"])
-    axes = new_axes(5.2, 2.9, left=1.35, xlabel="AUC", xlim=(-0.01, 1.01))
+    axes = new_axes(5.2, max(2.9, 0.3 * len(models)), left=1.45, xlabel="AUC", xlim=(-0.01, 1.01))
     axes.plot([0.5, 0.5], [-0.5, len(models)], ":", color=GREY, linewidth=1)
     both = len(by_protocol) > 1
     styles = (("Holdout", INK, -0.14 * both), ("As published (optimistic)", AMBER, 0.14))

@@ -1,14 +1,10 @@
 """How well each model did, as tables."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
-from nosomap.report.page import Table
+from nosomap.report.page import Record, Table
 from nosomap.report.titles import model_title
 from nosomap.storage.session import Session, literal
-
-Record = Mapping[str, Any]
 
 title = partial(model_title, "response")
 METRICS = {
@@ -57,16 +53,16 @@ def _mean(row: Record | None, digits: int = 2) -> str:
     return f"{row['value']:.{digits}f}" + ("" if row["sd"] is None else f" ± {row['sd']:.2f}")
 
 
+def with_spread(row: Record | None) -> str:
+    if row is None or row["sd"] is None:
+        return _mean(row)
+    return f"{_mean(row)} ({row['low']:.2f} to {row['high']:.2f})"
+
+
 def metric_table(db: Session, details: Record, protocol: str) -> Table:
     found = estimates(db, protocol)
-
-    def cell(row: Record | None) -> str:
-        if row is None or row["sd"] is None:
-            return _mean(row)
-        return f"{_mean(row)} ({row['low']:.2f} to {row['high']:.2f})"
-
     rows = [
-        [title(model), *(cell(found.get((model, metric))) for metric in METRICS)]
+        [title(model), *(with_spread(found.get((model, metric))) for metric in METRICS)]
         for model in model_order(db, details)
     ]
     return Table(("Model", *METRICS.values()), rows)

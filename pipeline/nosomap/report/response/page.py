@@ -1,24 +1,24 @@
 """The page, and the figures on it."""
 
 import base64
-import json
 from typing import Any
 
-import numpy as np
-
+from nosomap.report import appraisal
 from nosomap.report import figures as shared
-from nosomap.report.page import fill, reading
+from nosomap.report.page import Record, columns
 from nosomap.report.response import figures, gene_tables
-from nosomap.report.response.answer import answer
+from nosomap.report.response.answer import answer, has_learned, sample_sizes
 from nosomap.report.response.model_tables import (
-    Record,
+    METRICS,
     comparison_table,
     estimates,
     metric_table,
     model_order,
     protocols,
     title,
+    with_spread,
 )
+from nosomap.report.titles import protocol_title
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema
 
@@ -26,32 +26,36 @@ DRAWN_FROM = 0.2
 _HOLDOUT = "protocol = 'holdout'"
 
 
-def render(run: Schema) -> str:
+def contents(db: Session, run: Schema) -> dict[str, Any]:
     details = run.details
-    with reading(run) as db, shared.styled():
-        return fill(
-            "response.html",
-            run=run,
-            job=details["job"],
-            answer=answer(db, details),
-            protocols=[_protocol(db, details, name) for name in protocols(details)],
-            comparisons=comparison_table(db, details),
-            figures=_model_figures(db, details) | _data_figures(db, details),
-            checks=db.records("""
-                SELECT count(*) AS features, avg((normality_p < 0.05)::INT) AS not_normal,
-                    avg((equal_spread_p < 0.05)::INT) AS unequal FROM feature_checks""")[0],
-            by_vip=gene_tables.top_genes(db, "vip"),
-            by_frequency=gene_tables.top_genes(db, "frequency"),
-            steady=db.value("SELECT count(*) FROM genes WHERE frequency >= 0.8"),
-            heat_maps=_heat_maps(db),
-            drawn_from=DRAWN_FROM,
-            resolved=json.dumps(details["job"], indent=1, ensure_ascii=False),
-        )
-
-
-def _columns(db: Session, sql: str) -> dict[str, shared.Floats]:
-    found = db.connection.sql(sql).fetchnumpy()
-    return {name: np.asarray(values, dtype=float) for name, values in found.items()}
+    headline, *_ = order = model_order(db, details)
+    where = {model: f"{_HOLDOUT} AND model = {literal(model)}" for model in order}
+    models = {title(model): where[model] for model in order if model != "majority"}
+    return {
+        "answer": answer(db, details),
+        "learned": has_learned(db, details),
+        "sizes": sample_sizes(db),
+        "protocols": [_protocol(db, details, name) for name in protocols(details)],
+        "comparisons": comparison_table(db, details),
+        "figures": _model_figures(db, details) | _data_figures(db, details),
+        "calibration": appraisal.calibration_table(db, models),
+        "benefit": appraisal.benefit(db, run, models),
+        "subgroups": appraisal.subgroups(
+            db,
+            run,
+            details["job"]["evaluation"]["resampling"],
+            {METRICS[metric]: (metric, where[headline]) for metric in ("auc", "tpr", "tnr")},
+            with_spread,
+        ),
+        "checks": db.records("""
+            SELECT count(*) AS features, avg((normality_p < 0.05)::INT) AS not_normal,
+                avg((equal_spread_p < 0.05)::INT) AS unequal FROM feature_checks""")[0],
+        "by_vip": gene_tables.top_genes(db, "vip"),
+        "by_frequency": gene_tables.top_genes(db, "frequency"),
+        "steady": db.value("SELECT count(*) FROM genes WHERE frequency >= 0.8"),
+        "heat_maps": _heat_maps(db),
+        "drawn_from": DRAWN_FROM,
+    }
 
 
 def _protocol(db: Session, details: Record, name: str) -> dict[str, Any]:
@@ -59,7 +63,7 @@ def _protocol(db: Session, details: Record, name: str) -> dict[str, Any]:
     own = f"protocol = {literal(name)}"
     curve = f"SELECT x, y, low, high FROM curves WHERE {own} AND curve = 'roc' AND model = "
     curves = {
-        title(model): _columns(db, f"{curve}{literal(model)} ORDER BY x")
+        title(model): columns(db, f"{curve}{literal(model)} ORDER BY x")
         for at, model in enumerate(model_order(db, details))
         if model != "majority" or not at
     }
@@ -69,6 +73,7 @@ def _protocol(db: Session, details: Record, name: str) -> dict[str, Any]:
     bif = db.value(f"SELECT bif FROM network WHERE {own}")
     return {
         "published": name == "as_published",
+        "title": protocol_title(name),
         "selected": db.value(f"SELECT count(*) FROM genes WHERE {own} AND selected"),
         "metrics": metric_table(db, details, name),
         "biclusters": gene_tables.biclusters(db, name, details["classes"][1]),
@@ -89,7 +94,7 @@ def _model_figures(db: Session, details: Record) -> dict[str, str]:
     drawn = {"aucs": figures.aucs(aucs)}
     if test := details["permutation_test"]:
         used = f"SELECT auc FROM permutations WHERE permutation <= {test['permutations']}"
-        values = _columns(db, f"{used} ORDER BY permutation")["auc"]
+        values = columns(db, f"{used} ORDER BY permutation")["auc"]
         drawn["permutations"] = figures.permutations(values[0], values[1:])
     return drawn
 
@@ -97,17 +102,17 @@ def _model_figures(db: Session, details: Record) -> dict[str, str]:
 def _data_figures(db: Session, details: Record) -> dict[str, str]:
     samples = "SELECT is_case, p05, p25, median, p75, p95 FROM sample_checks"
     tests = {
-        name: _columns(db, f"SELECT {p} AS p FROM feature_checks WHERE {p} IS NOT NULL")["p"]
+        name: columns(db, f"SELECT {p} AS p FROM feature_checks WHERE {p} IS NOT NULL")["p"]
         for name, p in (("Normal", "normality_p"), ("Equal spread", "equal_spread_p"))
     }
-    genes = _columns(
+    genes = columns(
         db, f"SELECT vip, selected, frequency FROM genes WHERE {_HOLDOUT} ORDER BY frequency DESC"
     )
     return {
         "samples": figures.sample_ranges(
-            _columns(db, f"{samples} ORDER BY is_case, sample_id"), details["classes"]
+            columns(db, f"{samples} ORDER BY is_case, sample_id"), details["classes"]
         ),
-        "dispersion": figures.dispersion(**_columns(db, "SELECT mean, sd FROM feature_checks")),
+        "dispersion": figures.dispersion(**columns(db, "SELECT mean, sd FROM feature_checks")),
         "tests": figures.p_values(tests),
         "vip": figures.vip(genes["vip"], genes["selected"]),
         "stability": figures.stability(genes["frequency"]),
