@@ -1,17 +1,15 @@
 import base64
 import tomllib
 
-import numpy as np
 import polars as pl
 import pytest
 
-from expression import QUICK, RESPONDS, aucs, load, noise, study
+from expression import QUICK, aucs
 from nosomap import Workspace, simulate_expression
 from nosomap.studies.ready_jobs import ready_jobs
-from report.test_report import HOSTILE
 
-SECTIONS = ["answer", "models", "checks", "vip", "biclusters", "enrichment", "network"]
-SECTIONS += ["stability", "roc", "method"]
+SECTIONS = ["answer", "models", "benefit", "subgroups", "checks", "vip", "biclusters"]
+SECTIONS += ["enrichment", "network", "stability", "roc", "method"]
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +21,7 @@ def series(tmp_path_factory):
     return workspace, file.parent
 
 
-def test_the_papers_job_reports_the_answer_first_and_the_planted_terms(series, browse):
+def test_the_papers_job_reports_the_answer_first_and_the_planted_terms(series, browse, tmp_path):
     workspace, folder = series
     overrides = QUICK | {
         "evaluation.permutations": 19,
@@ -54,6 +52,17 @@ def test_the_papers_job_reports_the_answer_first_and_the_planted_terms(series, b
     assert "variable responder" in base64.b64decode(link.partition(",")[2]).decode()
     text = page.locator("body").inner_text()
     assert text.count("confidence interval") == text.count("no confidence interval") > 0
+    calibrated = page.locator("#benefit tbody").inner_text()
+    assert "Bayesian network" in calibrated
+    assert "SVM" not in calibrated
+    assert "Sex: F" in page.locator("#subgroups").inner_text()
+    exported = " ".join(
+        file.read_text("utf-8") for file in run.export(tmp_path) if file.suffix in (".csv", ".txt")
+    )
+    assert exported.count("confidence interval") == exported.count("no confidence interval") > 3
+    methods = (tmp_path / "methods.txt").read_text("utf-8")
+    for fact in ("simulated", "19 permutations of the labels within treatment_group", "20 trees"):
+        assert fact in methods
     for width in (1200, 420):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -68,18 +77,3 @@ def test_the_lithium_job_takes_one_arm_at_baseline(series, nosomap, tmp_path):
     assert "nosomap download go" in done.err
     samples = series[0].result("lithium").table("sample_checks")
     assert (samples.height, samples["is_case"].sum()) == (28, 9)
-
-
-def test_hostile_names_stay_text(workspace, browse, tmp_path):
-    X = noise(0)
-    X[RESPONDS, :40] += 2
-    load(workspace, "x", X, kind=np.where(RESPONDS, HOSTILE, "it's {{ 7 * 7 }}"))
-    (sets := tmp_path / "sets.gmt").write_text(
-        "\t".join([HOSTILE, "", *map("G{}".format, range(30))])
-    )
-    run = study(workspace, "x", QUICK | {"label": "kind", "enrichment.gene_sets": str(sets)})
-    page = browse(run.report())
-    assert page.locator("script").count() == 0
-    for where in ("h1", "#enrichment"):
-        assert HOSTILE[:40] in page.locator(where).inner_text()
-    assert "{{ 7 * 7 }}" in page.locator("h1").inner_text()

@@ -1,5 +1,6 @@
 """The figures of a two-class study, as SVG. None draws a mark for a single patient."""
 
+import base64
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,12 +11,14 @@ from typing import Any, cast
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
+from PIL import Image
 
 from nosomap.evaluation.intervals import wilson
-from nosomap.report.page import Record
+from nosomap.report.page import Record, fill
 
 CASE, CONTROL, GREY = "#c2452d", "#2a6fb0", "#8a8f98"
 LINES = ("#1b1f27", "#d9822b", GREY, "#2a9d8f", "#7b5ea7", "#2a6fb0", "#c2452d")
@@ -59,7 +62,7 @@ def new_axes(
     box = left / width, 0.5 / height, 1 - (left + right) / width, 1 - 0.62 / height
     axes = Figure((width, height)).add_axes(box, **labels)
     axes.xaxis.set_label_coords(0.5, -0.27 / (height - 0.62))
-    axes.yaxis.set_label_coords((0.16 - min(left, 0.7)) / (width - left - right), 0.5)
+    axes.yaxis.set_label_coords((0.19 - min(left, 0.7)) / (width - left - right), 0.5)
     return axes
 
 
@@ -69,6 +72,17 @@ def as_svg(axes: Axes) -> str:
         figure.text(0.005, 0.005, "Simulated data", size=6, color=GREY, va="bottom")
     figure.savefig(text, format="svg", metadata={"Date": None})
     return text.getvalue()
+
+
+def from_template(template: str, **values: Any) -> str:
+    return fill(template, simulated=_simulated.get(), **values).strip()
+
+
+def as_pixels(shares: Floats, colours: str | Colormap) -> str:
+    """The address of a PNG with a pixel for each value from 0 to 1, for the viewer to enlarge."""
+    buffer = io.BytesIO()
+    Image.fromarray(mpl.colormaps.get_cmap(colours)(shares, bytes=True)).save(buffer, "PNG")
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 def short(text: str, length: int) -> str:
@@ -140,14 +154,20 @@ def decision(
     by_model: Mapping[str, Mapping[str, Floats]], risks: Floats, everyone: Floats, prevalence: float
 ) -> str:
     """Net benefit, which is at most the prevalence, against flagging everyone and nobody."""
-    limits = {"xlim": (0, risks[-1]), "ylim": (-0.25 * prevalence, 1.05 * prevalence)}
-    axes = new_axes(5.2, 3.4, 0.7, xlabel="Risk threshold", ylabel="Net benefit", **limits)
+    axes = new_axes(5.2, 3.4, 0.7, xlabel="Risk threshold", ylabel="Net benefit")
     lines = _draw_models(axes, by_model)
-    entries = [(line, short(label, 34)) for label, line in lines.items()]
-    entries.append((*axes.plot(risks, everyone, ":", color=GREY), "Flag everyone"))
-    entries.append((axes.axhline(0, color=GREY, linewidth=0.6), "Flag nobody"))
+    handles = [
+        *lines.values(),
+        *axes.plot(risks, everyone, ":", color=GREY),
+        axes.axhline(0, color=GREY, linewidth=0.6),
+    ]
+    names = [*(short(label, 24) for label in lines), "Flag everyone", "Flag nobody"]
+    headroom = 0.085 * -(-len(names) // 3)
+    axes.set(xlim=(0, risks[-1]), ylim=(-0.25 * prevalence, (1.02 + headroom) * prevalence))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(*zip(*entries, strict=True), loc="upper right", handlelength=1.4, borderpad=0)
+    axes.legend(
+        handles, names, loc="upper right", ncols=3, handlelength=1.4, borderpad=0, columnspacing=1
+    )
     return as_svg(axes)
 
 

@@ -1,16 +1,13 @@
 """The figures of a label audit."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.patches import FancyArrowPatch
-from PIL import Image
 
-from nosomap.report.figures import GREY, LINES, Floats, as_svg, new_axes, short
+from nosomap.report.figures import GREY, LINES, Floats, as_pixels, as_svg, new_axes, short
 from nosomap.report.page import Record
 
 
@@ -32,10 +29,7 @@ class MapPainter:
         return wide
 
     def pmap(self, values: Floats, limit: float) -> str:
-        colours = mpl.colormaps["RdBu_r"](self.pixels(values) / (2 * limit) + 0.5, bytes=True)
-        buffer = io.BytesIO()
-        Image.fromarray(colours).save(buffer, "PNG")
-        return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+        return as_pixels(self.pixels(values) / (2 * limit) + 0.5, "RdBu_r")
 
     def heat(self, values: Floats, label: str) -> str:
         axes = new_axes(4.4, 3.7, left=0.4, right=0.9, xticks=[], yticks=[], frame_on=False)

@@ -9,8 +9,8 @@ import numpy as np
 from nosomap.report import appraisal
 from nosomap.report.audit import figures, tables
 from nosomap.report.audit.answer import DISTINCT_P, answer, percent, suspects
-from nosomap.report.figures import short
-from nosomap.report.page import Table, columns, fill
+from nosomap.report.figures import from_template, short
+from nosomap.report.page import Table, columns
 from nosomap.report.titles import model_title, protocol_title
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema
@@ -59,12 +59,11 @@ def _plate(run: Schema, pmaps: dict[str, Any]) -> str:
         )
         for card in pmaps["suspects"][:_ON_PLATE]
     ]
-    return fill(
+    return from_template(
         "pmaps.svg",
         maps=[(image, [short(line, 24) for line in lines]) for image, lines in maps],
         grid=run.details["job"]["map"]["grid"],
-        simulated=run.details["simulated"],
-    ).strip()
+    )
 
 
 def _subgroups(db: Session, run: Schema) -> appraisal.Subgroups:

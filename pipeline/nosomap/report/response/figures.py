@@ -7,11 +7,23 @@ import numpy as np
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from nosomap.report.figures import CASE, CONTROL, GREY, LINES, Floats, as_svg, new_axes, short
+from nosomap.report.figures import (
+    CASE,
+    CONTROL,
+    GREY,
+    LINES,
+    Floats,
+    as_pixels,
+    as_svg,
+    from_template,
+    new_axes,
+    short,
+)
 from nosomap.report.page import Record
 
 INK, AMBER, PALE = LINES[0], LINES[1], "#c4c8cf"
 _MOST_NODES, _MOST_EDGES = 11, 14
+_MOST_SD = 3
 
 
 def aucs(by_protocol: Mapping[str, Mapping[str, Record]]) -> str:
@@ -102,23 +114,16 @@ def stability(frequency: Floats) -> str:
 def heat_map(samples: Sequence[Record], genes: Sequence[str]) -> str:
     """Features x samples, with the bicluster's own samples first and a strip for the class."""
     values = np.array([sample["profile"] for sample in samples]).T
-    members = sum(sample["member"] for sample in samples)
-    axes = new_axes(5.2, 3.7, left=1.05, right=0.6)
-    image = axes.imshow(values, "PuOr_r", vmin=-3, vmax=3, aspect="auto", interpolation="none")
-    axes.set_yticks(range(len(values)), [short(gene, 18) for gene in genes], fontsize=6)
-    axes.axvline(members - 0.5, color=INK, linewidth=1)
-    strip = axes.inset_axes((0, -0.055, 1, 0.04), sharex=axes, yticks=[0], yticklabels=["Class"])
-    classes = [[float(sample["is_case"]) for sample in samples]]
-    colours = ListedColormap([CONTROL, CASE])
-    strip.imshow(classes, colours, vmin=0, vmax=1, aspect="auto", interpolation="none")
-    strip.set_xticks([(members - 1) / 2, (members + len(samples) - 1) / 2], ["Members", "Others"])
-    axes.tick_params(labelbottom=False)
-    for each in (axes, strip):
-        each.tick_params(length=0)
-        each.spines[:].set_visible(False)
-    bar = axes.figure.colorbar(image, cax=axes.inset_axes((1.02, 0.25, 0.025, 0.5)), label="SD")
-    bar.outline.set_visible(False)
-    return as_svg(axes)
+    classes = np.array([[float(sample["is_case"]) for sample in samples]])
+    return from_template(
+        "heat_map.svg",
+        values=as_pixels(values / (2 * _MOST_SD) + 0.5, "PuOr_r"),
+        scale=as_pixels(np.linspace(1, 0, 64)[:, None], "PuOr_r"),
+        limit=_MOST_SD,
+        classes=as_pixels(classes, ListedColormap([CONTROL, CASE])),
+        genes=[short(gene, 18) for gene in genes],
+        member_share=sum(sample["member"] for sample in samples) / len(samples),
+    )
 
 
 def _around(label: str, edges: Sequence[Record]) -> list[str]:
