@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from nosomap.api.submission import Submission
     from nosomap.api.workspace import Workspace
     from nosomap.errors import NosomapError
+    from nosomap.methods import deep as deep
     from nosomap.methods.bayes_net import BayesNetClassifier
     from nosomap.methods.diagnosis_classifier import DiagnosisClassifier
     from nosomap.methods.discretise import Discretiser
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from nosomap.sources.simulate_expression import simulate_expression
     from nosomap.sources.simulate_mimic import simulate_mimic
     from nosomap.sources.simulate_snp import simulate_snp
+    from nosomap.studies.prediction import Prediction
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "NSVASelector",
     "NosomapError",
     "PlaidBiclustering",
+    "Prediction",
     "Preparation",
     "ResponseModel",
     "Run",
@@ -60,6 +63,7 @@ _MODULES = {
     "Preparation": "methods.preparation",
     "NosomapError": "errors",
     "PlaidBiclustering": "methods.plaid",
+    "Prediction": "studies.prediction",
     "ResponseModel": "methods.response_model",
     "Run": "api.run",
     "Submission": "api.submission",
@@ -72,6 +76,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "deep":  # Not in __all__, since it needs PyTorch.
+        return import_module("nosomap.methods.deep")
     if name not in _MODULES:
         raise AttributeError(f"module 'nosomap' has no attribute '{name}'")
     return getattr(import_module(f"nosomap.{_MODULES[name]}"), name)

@@ -1,8 +1,9 @@
 """What every table of a job file is built from."""
 
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 Protocol = Literal["holdout", "as_published"]
 
@@ -13,10 +14,33 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
+@dataclass(frozen=True)
+class OwnModel:
+    """A user's unfitted classifier. Only its `description` is ever stored."""
+
+    template: Any
+    description: str
+
+
+def _not_from_a_file(value: Any) -> None:
+    if value is not None:
+        raise ValueError("Classifiers are passed from Python: workspace.run(job, models={...}).")
+
+
+def _described(models: dict[str, OwnModel] | None) -> dict[str, str] | None:
+    return {name: model.description for name, model in models.items()} if models else None
+
+
 class Job(Settings):
     study: str
     data: str
     seed: int = Field(0, ge=0, lt=2**31)
+    own_models: Annotated[
+        dict[str, OwnModel] | None, BeforeValidator(_not_from_a_file), PlainSerializer(_described)
+    ] = None
+
+    def own(self, model: str) -> OwnModel | None:
+        return (self.own_models or {}).get(model)
 
     @property
     def input_files(self) -> list[str]:

@@ -15,6 +15,7 @@ import clinical_sources
 import density
 import gpu
 import omics_loading
+import prediction
 import response
 import scaling
 from timing import HEADER
@@ -30,6 +31,7 @@ BENCHMARKS = {
         omics_loading,
         audit,
         response,
+        prediction,
         gpu,
         scaling,
     )

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from nosomap import settings
     from nosomap.compute.devices import Device
+    from nosomap.studies.prediction import Prediction
 
 ENTRY = ("name", "state", "kind", "data", "created")
 DEFAULT_WORKSPACE = "nosomap-workspace"
@@ -120,14 +121,18 @@ class Workspace:
         scheduler: str | None = None,
         workers: int | None = None,
         device: str = "cpu",
+        models: Mapping[str, Any] | None = None,
         quiet: bool = False,
     ) -> Run:
         """Run a job, or resume it: a TOML file, or a dict of the same keys.
 
         `overrides` has dotted keys, such as {"evaluation.repeats": 3}. With no `scheduler`,
         the job runs on `workers` threads of this process. `device` is "cpu" or "gpu".
+        `models` names scikit-learn classifiers to compare with the job's own.
         """
-        return self._run(job, name, overrides, scheduler, workers, device, quiet=quiet)
+        return self._run(
+            job, name, overrides, scheduler, workers, device, quiet=quiet, models=models
+        )
 
     def submit(
         self,
@@ -161,6 +166,27 @@ class Workspace:
     def result(self, name: str) -> Run:
         """A finished run."""
         return Run(self, self.store.get(name, "run"))
+
+    def predict(
+        self,
+        name: str,
+        dataset: str,
+        *,
+        gem: str | Path | None = None,
+        strongest: int = 3,
+        label: str | None = None,
+    ) -> "Prediction":
+        """Score a dataset with the run's headline model, and validate it if there are labels.
+
+        For clinical data, `gem` is a file of general equivalence mappings to the model's ICD
+        version, and each patient's `strongest` diagnoses are named. For omics data, `label` is
+        the samples' column of labels, if it is not the job's.
+        """
+        from nosomap.api.predicting import predict
+        from nosomap.studies.prediction import Request
+
+        request = Request(Path(gem).expanduser() if gem else None, strongest, label)
+        return predict(self.store.get(name, "run"), self.store.get(dataset, "dataset"), request)
 
     def remove(self, name: str) -> None:
         """Delete a dataset or a run."""
@@ -214,12 +240,17 @@ class Workspace:
         *,
         quiet: bool,
         cohort_only: bool = False,
+        models: Mapping[str, Any] | None = None,
     ) -> Run:
         from nosomap.api.driver import drive
         from nosomap.compute.devices import gpu_fault
         from nosomap.runs.readiness import ready_client
 
         resolved, name, chosen = self._checked(job, name, overrides, device)
+        if models is not None and models != {}:
+            from nosomap.studies.own_models import with_models
+
+            resolved = with_models(resolved, models)
         if workers is not None and (workers < 1 or scheduler):
             raise NosomapError("workers takes 1 or more, and only for a run with no scheduler.")
         if cohort_only and resolved.study != "diagnosis":

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nosomap import __version__
-from nosomap.cli import cluster_commands, paper_commands
+from nosomap.cli import cluster_commands, paper_commands, predict_command
 from nosomap.cli.options import (
     Device,
     Folder,
@@ -36,6 +36,7 @@ app = typer.Typer(
 simulate = typer.Typer(help="Write simulated data in the real file formats.", no_args_is_help=True)
 app.add_typer(simulate, name="simulate")
 app.add_typer(paper_commands.app)
+app.add_typer(predict_command.app)
 app.add_typer(cluster_commands.app)
 
 
@@ -150,7 +151,7 @@ def download(
 def load(
     context: typer.Context,
     path: Annotated[
-        Path,
+        str,
         typer.Argument(help="MIMIC, OMOP, MEDS, an extract, a GEO file, a matrix or a PLINK bed."),
     ],
     name: Annotated[str, typer.Option(help="The dataset's SQL schema.")],

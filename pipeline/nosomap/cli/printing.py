@@ -13,6 +13,7 @@ from nosomap.cli.text_table import printable, text_table
 if TYPE_CHECKING:
     from nosomap.api.run import Run
     from nosomap.storage.store import Schema
+    from nosomap.studies.prediction import Prediction
 
 
 def print_dataset(dataset: "Schema") -> None:
@@ -50,6 +51,26 @@ def print_cohort(run: "Run") -> None:
     )
 
 
+def _print_paragraphs(paragraphs: Sequence[str]) -> None:
+    width = min(shutil.get_terminal_size().columns, 100)
+    print("\n".join(textwrap.fill(printable(text), width) for text in paragraphs))
+
+
+def print_prediction(found: "Prediction") -> None:
+    _print_paragraphs(found.summary)
+    if found.validation is None:
+        return
+    rows = [
+        [
+            f"{metric}, {of_class}" if of_class else metric,
+            "" if value is None else f"{value:.3f} ({low:.3f} to {high:.3f})",
+            "" if holdout is None else f"{holdout:.3f}",
+        ]
+        for metric, of_class, value, low, high, holdout in found.validation.iter_rows()
+    ]
+    print(f"\n{text_table(('metric', 'here (95% interval)', 'holdout of the run'), rows)}")
+
+
 def print_result(run: "Run") -> None:
     if "metrics" not in run.schema.tables:
         print_cohort(run)
@@ -58,7 +79,6 @@ def print_result(run: "Run") -> None:
     paragraphs, table = study.brief(run.schema)
     if run.schema.details["simulated"]:
         print("Simulated data: these figures say nothing about real patients.")
-    width = min(shutil.get_terminal_size().columns, 100)
-    print("\n".join(textwrap.fill(printable(text), width) for text in paragraphs))
+    _print_paragraphs(paragraphs)
     print(f"\n{text_table(*table)}\n" if table.rows else "")
     print(f"Report: {run.report()}")

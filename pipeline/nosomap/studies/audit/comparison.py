@@ -14,7 +14,7 @@ from nosomap.evaluation.metrics import Measured, resample_groups
 from nosomap.evaluation.summary import metrics
 from nosomap.methods.association import Codes
 from nosomap.methods.label_scores import Floats
-from nosomap.methods.pmap_classifiers import Model, fit_predict
+from nosomap.methods.pmap_classifiers import PmapClassifier
 from nosomap.methods.subtypes import Clustering, relabel_by_subtype
 from nosomap.settings import Protocol
 from nosomap.storage.frames import read
@@ -48,7 +48,7 @@ def compare(
     if not published and job.rule == "mixture":
         after[train] = mixture_rule(matrix, selection, split, cases, job)(after[train]).labels
     weights = resample_groups(cases.groups[~train], job.seed + repeat)
-    models: list[Model] = [*job.evaluation.models, "majority"]
+    models = [*job.evaluation.models, "majority"]
     predictions, repeats = [], []
     for percent, pmaps in _maps(matrix, selection, EVERYONE if published else split, cases, job):
         if published:
@@ -63,11 +63,13 @@ def compare(
                 "model": model,
                 "repeat": repeat,
             }
+            own = job.own(model)
+            classifier = PmapClassifier(model, job.seed + repeat, own.template if own else None)
             measured, called = {}, np.empty(0, int)
             for variant, labels in (("before", cases.given), ("after", after)):
                 if variant == "before" or (after != cases.given)[train].any():
-                    fitted = pmaps[train], labels[train], cases.groups[train]
-                    called = fit_predict(model, *fitted, pmaps[~train], job.seed + repeat)
+                    classifier.fit(pmaps[train], labels[train], cases.groups[train])
+                    called = classifier.predict(pmaps[~train])
                 measured[variant] = class_metrics(labels[~train], called, weights)
                 predictions.append(_predicted(key, variant, cases, ~train, labels, called))
             measured[GAIN] = {m: measured["after"][m] - v for m, v in measured["before"].items()}

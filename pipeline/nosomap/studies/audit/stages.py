@@ -9,6 +9,7 @@ from nosomap.storage.store import Schema
 from nosomap.studies.audit.cases import Cases
 from nosomap.studies.audit.comparison import compare, summarise
 from nosomap.studies.audit.filters import select_features
+from nosomap.studies.audit.final import fit_final
 from nosomap.studies.audit.job import AuditJob
 from nosomap.studies.audit.maps import rank_features, train_map
 from nosomap.studies.audit.relabelling import audit_labels
@@ -16,6 +17,7 @@ from nosomap.studies.audit.subtype_tables import describe_subtypes
 from nosomap.studies.conduct import Findings
 from nosomap.studies.omics.samples import choose_samples
 from nosomap.studies.omics.values import describe, read_matrix
+from nosomap.studies.stored_model import model_details
 
 _DESCRIBED = ("labels", "subtypes", "clustering", "subtype_tests", "confounders", "densities")
 
@@ -66,7 +68,11 @@ def audit(run: Runner, job: AuditJob, dataset: Schema) -> Findings:
 
     compared = run.stage(
         "comparison",
-        {**judging, "evaluation": job.evaluation.model_dump(exclude={"protocols"})},
+        {
+            **judging,
+            **job.model_dump(include={"own_models"}),
+            "evaluation": job.evaluation.model_dump(exclude={"protocols"}),
+        },
         compare,
         {
             f"{protocol}-repeat{repeat}": (matrix, selection, cases, job, protocol, repeat)
@@ -79,6 +85,13 @@ def audit(run: Runner, job: AuditJob, dataset: Schema) -> Findings:
         {"comparison": compared.key, "protocols": job.protocols},
         summarise,
         {"all": (compared.files("repeats"), job.evaluation.test_fraction)},
+    )
+    headline = [job.evaluation.models[0], max(job.evaluation.percentages)]
+    final = run.stage(
+        "final",
+        {"labels": labels.key, "model": headline},
+        fit_final,
+        {"all": (matrix, selection, labels.file("all", "suggestions"), cases, job)},
     )
 
     written = {
@@ -96,6 +109,7 @@ def audit(run: Runner, job: AuditJob, dataset: Schema) -> Findings:
         "preparation": preparation,
         "filters": selection.steps(),
         "has_control": cases.control is not None,
+        **model_details(final),
     }
     tables = {table: stage.files(table) for stage, names in written.items() for table in names}
     return Findings(tables, samples.notes, details)

@@ -127,11 +127,11 @@ def draw_cohorts(
             )
             db.view("cohort", [matching.file(design.name, "cohort")])
             sets = db.value("SELECT count(*) FROM cohort WHERE is_case")
-            sizes[design] = _size(db.records("FROM attrition ORDER BY step"), sets)
+            sizes[design] = size_of(db.records("FROM attrition ORDER BY step"), sets)
     return Cohorts(designs, definition, matching, sizes, notes)
 
 
-def _size(attrition: Sequence[dict[str, Any]], matched_sets: int) -> Size:
+def size_of(attrition: Sequence[dict[str, Any]], matched_sets: int) -> Size:
     *before_matching, _ = attrition
     for step in before_matching:
         for arm in ("cases", "controls"):

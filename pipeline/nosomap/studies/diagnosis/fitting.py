@@ -10,10 +10,11 @@ from nosomap.methods.baselines import BagOfCodesClassifier, CountClassifier
 from nosomap.methods.code_classifier import CodeClassifier
 from nosomap.methods.code_lists import CodeLists
 from nosomap.methods.diagnosis_classifier import DiagnosisClassifier
+from nosomap.methods.own_classifier import OwnCodeClassifier
 from nosomap.methods.slot_classifier import INPUTS, SlotClassifier
 from nosomap.privacy import SMALLEST_SHOWN
+from nosomap.settings import OwnModel
 from nosomap.studies.diagnosis.embedding import stored_embedder
-from nosomap.studies.diagnosis.job import Model
 from nosomap.studies.diagnosis.sample import Sample, Split
 
 NETWORKS = {"mlp_80_10": (80, 10), "mlp_160_40": (160, 40), "mlp_80_20_10": (80, 20, 10)}
@@ -21,7 +22,13 @@ _BRANCH = {"token": pl.String, "to_cases": pl.Boolean, "patients": pl.Int64}
 
 
 def fit_and_test(
-    out: Path, sample: Sample, split: Split, model: Model, embedding: Path | None, prevalence: float
+    out: Path,
+    sample: Sample,
+    split: Split,
+    model: str,
+    own: OwnModel | None,
+    embedding: Path | None,
+    prevalence: float,
 ) -> None:
     """Write `predictions`, their metrics as `repeats`, and a tree's `branches`."""
     design, patients = sample.design, sample.patients()
@@ -30,12 +37,11 @@ def fit_and_test(
     train_codes, test_codes = CodeLists.of(train["codes"]), CodeLists.of(test["codes"])
     weights = resample_groups(test["matched_set"].to_numpy(), split.model_seed)
     published = design.protocol == "as_published"
-    # A patient is called a case when more likely one than the average training patient is.
-    threshold = 0.5 if published else 1 / (1 + design.ratio)
+    threshold = 0.5 if published else threshold_at(design.ratio)
 
     tables: dict[str, list[pl.DataFrame]] = {"predictions": [], "repeats": [], "branches": []}
     everyone = patients["codes"] if published else None
-    for features, classifier in _classifiers(model, embedding, everyone).items():
+    for features, classifier in classifiers(model, embedding, everyone, own).items():
         classifier.set_params(random_state=split.model_seed)
         classifier.fit(train_codes, train["is_case"], groups=train["matched_set"])
         probability = classifier.predict_proba(test_codes)[:, 1]
@@ -66,10 +72,17 @@ def fit_and_test(
             pl.concat(frames).fill_nan(None).write_parquet(out / f"{table}.parquet")
 
 
-def _classifiers(
-    model: Model, embedding: Path | None, everyone: pl.Series | None
+def threshold_at(ratio: int) -> float:
+    """A patient is called a case when more likely one than the average training patient is."""
+    return 1 / (1 + ratio)
+
+
+def classifiers(
+    model: str, embedding: Path | None, everyone: pl.Series | None, own: OwnModel | None = None
 ) -> dict[str, CodeClassifier]:
     """The model on each of its inputs. The paper fits its density to `everyone`."""
+    if own:
+        return {"codes": OwnCodeClassifier(model, own.template)}
     if embedding is None:
         return (
             {"count": CountClassifier()} if model == "count" else {"codes": BagOfCodesClassifier()}

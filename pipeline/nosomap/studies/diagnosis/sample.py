@@ -48,16 +48,24 @@ class Sample:
 
 @dataclass(frozen=True)
 class Split:
+    """With a `test_fraction` of 0, everybody trains."""
+
     repeat: int
     test_fraction: float
     seed: int
 
     def test_rows(self, design: Design, patients: pl.DataFrame) -> NDArray[np.bool_]:
+        if not self.test_fraction:
+            return np.zeros(patients.height, bool)
         if design.protocol == "holdout":
             groups = patients["matched_set"].to_numpy()
         else:
             groups = np.arange(patients.height)  # The paper splits patients, and so parts sets.
         return holdout(groups, self.test_fraction, self.seed, self.repeat)
+
+    @property
+    def name(self) -> str:
+        return f"repeat{self.repeat}" if self.test_fraction else "everybody"
 
     @property
     def model_seed(self) -> int:

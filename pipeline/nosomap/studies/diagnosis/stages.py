@@ -1,29 +1,35 @@
 """The diagnosis study, from matched cohorts to its tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from nosomap.cohort.build import Design, write_corpus, write_histories
 from nosomap.methods.slot_classifier import DIMENSIONS
 from nosomap.runs.runner import Runner, Stage
+from nosomap.settings import OwnModel
+from nosomap.storage.files import digest
 from nosomap.storage.store import Schema
 from nosomap.studies.diagnosis.code_map import map_codes
 from nosomap.studies.diagnosis.cohort_stages import Cohorts
 from nosomap.studies.diagnosis.embedding import embed, has_outsiders
+from nosomap.studies.diagnosis.final import fit_final
 from nosomap.studies.diagnosis.fitting import NETWORKS, fit_and_test
-from nosomap.studies.diagnosis.job import DiagnosisJob, Model
+from nosomap.studies.diagnosis.job import DiagnosisJob
 from nosomap.studies.diagnosis.sample import Sample, Split
 from nosomap.studies.diagnosis.summary import summarise
+from nosomap.studies.stored_model import model_details
 
 
 def evaluate(
     run: Runner, job: DiagnosisJob, dataset: Schema, cohorts: Cohorts
-) -> dict[str, list[Path]]:
-    """Run every stage after matching, and return the files of each table."""
+) -> tuple[dict[str, list[Path]], dict[str, Any]]:
+    """Run every stage after matching. Returns the files of each table, and the model's place."""
     features, samples = _features(run, job, dataset, cohorts)
     corpus = _corpus(run, job, dataset, cohorts)
     fits = _plan(job, samples, corpus)
-    embedding = _embedding(run, job, features, corpus, fits)
+    final = replace(fits[0], split=Split(0, 0, job.seed))
+    embedding = _embedding(run, job, features, corpus, [*fits, final])
     models = _models(run, job, cohorts, embedding, fits)
     summary = run.stage(
         "summary",
@@ -47,6 +53,13 @@ def evaluate(
         map_codes,
         {"all": (fits[0].sample, mapped[0][1] if mapped else None, dataset.files("codes"))},
     )
+    stored = run.stage(
+        "final",
+        {"embedding": embedding.key, "of": [final.name, final.embedding]},
+        fit_final,
+        {"all": (final.sample, final.split, final.model, final.vectors(embedding))},
+        accelerated=True,
+    )
     first_draws = [sample for design, sample in samples.items() if design.draw == 0]
     tables = {
         "features": [file for sample in first_draws for file in sample.features],
@@ -55,7 +68,7 @@ def evaluate(
         **{table: models.files(table) for table in ("predictions", "repeats")},
         **{t: summary.files(t) for t in ("metrics", "comparisons", "curves", "branches")},
     }
-    return {table: files for table, files in tables.items() if files}
+    return {table: files for table, files in tables.items() if files}, model_details(stored)
 
 
 @dataclass(frozen=True)
@@ -64,18 +77,24 @@ class _Fit:
 
     sample: Sample
     split: Split
-    model: Model
+    model: str
+    own: OwnModel | None
     dimensions: int | None
     learns_from_split: bool
 
     @property
     def name(self) -> str:
-        return f"{self.sample.design.name}-repeat{self.split.repeat}-{self.model}"
+        # A user's name for a model is no name for a file.
+        model = digest([self.model, self.own.description]) if self.own else self.model
+        return f"{self.sample.design.name}-{self.split.name}-{model}"
 
     @property
     def embedding(self) -> str:
-        own = f"-repeat{self.split.repeat}" if self.learns_from_split else ""
+        own = f"-{self.split.name}" if self.learns_from_split else ""
         return f"{self.sample.design.name}{own}-{self.dimensions}d"
+
+    def vectors(self, embedding: Stage) -> Path | None:
+        return embedding.file(self.embedding, "embeddings") if self.dimensions else None
 
 
 def _features(
@@ -100,7 +119,7 @@ def _features(
     }
 
 
-def _dimensions(job: DiagnosisJob, model: Model) -> int | None:
+def _dimensions(job: DiagnosisJob, model: str) -> int | None:
     if model == "boosted":
         return job.embedding.dimensions
     return DIMENSIONS if model in ("tree", *NETWORKS) else None
@@ -126,7 +145,7 @@ def _plan(job: DiagnosisJob, samples: dict[Design, Sample], corpus: Stage) -> li
         # With few patients outside the cohort, each split's training patients must help.
         per_split = holdout and not has_outsiders(sample, corpus.files("corpus"))
         fits += [
-            _Fit(sample, split, model, _dimensions(job, model), per_split)
+            _Fit(sample, split, model, job.own(model), _dimensions(job, model), per_split)
             for model in evaluation.models
             for repeat in (range(evaluation.repeats) if holdout else [design.draw])
             for split in [Split(repeat, evaluation.test_fraction, job.seed)]
@@ -169,8 +188,7 @@ def _models(
         fit_and_test,
         {
             fit.name: (
-                *(fit.sample, fit.split, fit.model),
-                embedding.file(fit.embedding, "embeddings") if fit.dimensions else None,
+                *(fit.sample, fit.split, fit.model, fit.own, fit.vectors(embedding)),
                 job.evaluation.prevalence or cohorts.sizes[fit.sample.design].prevalence,
             )
             for fit in fits

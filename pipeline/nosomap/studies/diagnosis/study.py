@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from importlib import resources
+from typing import Any
 
 from nosomap.runs.runner import Execution, Runner
 from nosomap.storage.store import Schema, Store
@@ -28,15 +29,16 @@ def run_study(
 
     def stages(run: Runner) -> Findings:
         cohorts = draw_cohorts(run, job, dataset, others, redraw=not cohort_only)
-        tables = cohorts.tables()
+        tables, model = cohorts.tables(), dict[str, Any]()
         if not cohort_only:
             needed = math.ceil(MIN_TEST_CASES / min(job.evaluation.test_fraction, 0.25))
             require_enough(cohorts, needed)
             from nosomap.studies.diagnosis.stages import evaluate  # the slow imports
 
-            tables |= evaluate(run, job, dataset, cohorts)
+            results, model = evaluate(run, job, dataset, cohorts)
+            tables |= results
         prevalence = job.evaluation.prevalence or cohorts.sizes[cohorts.designs[0]].prevalence
-        details = {"prevalence": prevalence, "sql": _queries()}
+        details = {"prevalence": prevalence, "sql": _queries(), **model}
         return Findings(tables, [*cohorts.notes, *_losses(cohorts)], details)
 
     return conduct(store, name, job, [dataset, *others], execution, stages, cohort_only=cohort_only)

@@ -35,10 +35,14 @@ class Samples:
     notes: list[str]
 
 
-def choose_samples(dataset: Schema, job: OmicsJob) -> Samples:
-    """The samples that pass `where` and have a label. There are at least two classes."""
+def require_values(dataset: Schema) -> None:
     if not dataset.details["block_sizes"]:
         raise NosomapError(f"'{dataset.name}' has no values. Load its matrix with its samples.")
+
+
+def choose_samples(dataset: Schema, job: OmicsJob) -> Samples:
+    """The samples that pass `where` and have a label. There are at least two classes."""
+    require_values(dataset)
     sheet = read(dataset.files("samples"))
     label = column_named(sheet, "label", job.label)
     covariates = [column_named(sheet, "covariates", name) for name in job.covariates]
@@ -46,7 +50,7 @@ def choose_samples(dataset: Schema, job: OmicsJob) -> Samples:
     if label in covariates:
         raise NosomapError(f"'{label}' is the label, so it cannot also be a covariate.")
 
-    wanted = _passing(dataset, job.where, sheet) if job.where else np.ones(sheet.height, bool)
+    wanted = passing(dataset, job.where, sheet) if job.where else np.ones(sheet.height, bool)
     labels = as_text(sheet[label])
     chosen = wanted & labels.is_not_null().to_numpy()
     notes = []
@@ -97,7 +101,7 @@ def as_text(column: pl.Series) -> pl.Series:
     return text.set(text.str.to_lowercase().is_in(_UNKNOWN).fill_null(True), None)
 
 
-def _passing(dataset: Schema, where: str, sheet: pl.DataFrame) -> NDArray[np.bool_]:
+def passing(dataset: Schema, where: str, sheet: pl.DataFrame) -> NDArray[np.bool_]:
     with session(task=True) as db, sql_errors("where failed"):
         db.view("stored", dataset.files("samples"))
         db.execute("CREATE TABLE samples AS FROM stored")

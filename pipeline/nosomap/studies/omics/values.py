@@ -83,8 +83,8 @@ def read_matrix(
         _survey,
         {f"block{at}": (block, samples.positions) for at, block in enumerate(blocks)},
     )
-    surveyed = np.sum([read(file).to_numpy().T for file in stage.files("survey")], axis=0)
-    measured = surveyed[0]
+    sums = np.sum([read(file).to_numpy().T for file in stage.files("survey")], axis=0)
+    measured = sums[0]
     if empty := np.flatnonzero(measured <= _MOST_MISSING * np.median(measured)).tolist():
         named = ", ".join(f"'{samples.ids[at]}'" for at in empty[:10])
         raise NosomapError(
@@ -92,13 +92,13 @@ def read_matrix(
             f'Leave them out with where = "sample_id NOT IN ({named})".'
         )
     genotypes = dataset.details["genotypes"]
-    kind = kind_of(surveyed, False if genotypes else settings.log)
+    kind = kind_of(sums, False if genotypes else settings.log)
     return Matrix(
         digest([stage.key, kind]),
         blocks,
         dataset.files("features"),
         samples.positions,
-        Units.of(surveyed, kind),
+        Units.of(sums, kind),
     )
 
 
@@ -117,12 +117,16 @@ def describe(matrix: Matrix, settings: PreparationSettings) -> list[str]:
     return steps
 
 
-def _survey(out: Path, block: Block, positions: Sequence[int]) -> None:
+def surveyed(block: Block, positions: Sequence[int]) -> NDArray[np.float64]:
     values = block.read(positions)
     if np.isinf(values).any():
         raise NosomapError(
             "The matrix holds infinite values, as the log of 0 gives. Make them missing values, "
             "or load the unlogged matrix."
         )
-    frame = pl.DataFrame(dict(zip(SURVEYED, survey(values), strict=True)))
+    return survey(values)
+
+
+def _survey(out: Path, block: Block, positions: Sequence[int]) -> None:
+    frame = pl.DataFrame(dict(zip(SURVEYED, surveyed(block, positions), strict=True)))
     frame.write_parquet(out / "survey.parquet")

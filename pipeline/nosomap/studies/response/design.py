@@ -53,7 +53,7 @@ def design_of(samples: Samples, job: ResponseJob) -> Design:
     classes, positive = _classes(samples, job.positive)
     if not (job.group or job.independent):
         _refuse_repeats(samples)
-    covariates = {name: _values(samples.sheet[name]) for name in samples.covariates}
+    covariates = {name: covariate_values(samples.sheet[name]) for name in samples.covariates}
     for name, values in covariates.items():
         _check_covariate(name, values)
     asked = samples.covariates if job.evaluation.strata is None else job.evaluation.strata
@@ -65,7 +65,7 @@ def design_of(samples: Samples, job: ResponseJob) -> Design:
         np.isin(samples.labels, positive),
         samples.groups,
         covariates,
-        _strata([_values(samples.sheet[name]) for name in by], len(samples.ids)),
+        _strata([covariate_values(samples.sheet[name]) for name in by], len(samples.ids)),
         by,
     )
     _check_sizes(design, job)
@@ -127,13 +127,17 @@ def _refuse_repeats(samples: Samples) -> None:
             )
 
 
-def _values(column: pl.Series) -> NDArray[Any]:
+def covariate_values(column: pl.Series) -> NDArray[Any]:
     """Floats if every known value is a number, and otherwise text."""
     text = as_text(column)
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.is_finite().sum() == text.count():
         return numbers.to_numpy()
-    return np.array(text.fill_null(MISSING).to_list(), dtype=str)
+    return covariate_levels(column)
+
+
+def covariate_levels(column: pl.Series) -> NDArray[np.str_]:
+    return np.array(as_text(column).fill_null(MISSING).to_list(), dtype=str)
 
 
 def _check_covariate(name: str, values: NDArray[Any]) -> None:

@@ -10,6 +10,7 @@ from sklearn.dummy import DummyClassifier
 from nosomap.methods.bayes_net import BayesNetClassifier, constraints
 from nosomap.methods.classifier_panel import EVERY, Classifiers, Inputs
 from nosomap.methods.comparators import RadialSVM, RandomForest
+from nosomap.methods.own_classifier import OwnClassifier
 from nosomap.methods.plaid import PlaidBiclustering
 from nosomap.methods.preparation import Preparation
 from nosomap.methods.response_model import ResponseModel
@@ -52,6 +53,8 @@ class Recipe:
             "majority": ("none", DummyClassifier()),
             COVARIATES: ("covariates", RidgeLogistic()),
         }
+        for name, own in (self.job.own_models or {}).items():
+            every[name] = "representatives", OwnClassifier(name, own.template)
         return {name: every[name] for name in models}
 
     def preparation(self) -> Preparation:

@@ -13,7 +13,9 @@ from scipy.optimize import linear_sum_assignment
 
 from nosomap.evaluation.metrics import values_only
 from nosomap.methods.classifier_panel import Features, Panel, rows_of
+from nosomap.methods.comparators import RadialSVM
 from nosomap.methods.covariates import Columns
+from nosomap.methods.own_classifier import OwnClassifier
 from nosomap.methods.response_model import ResponseModel
 from nosomap.storage.frames import read
 from nosomap.studies.omics.values import Matrix
@@ -133,17 +135,23 @@ def _matched(
     return {model.names_[a]: names[b] for a, b in pairs if cosines[a, b]}
 
 
+def _gives_probabilities(classifier: Any) -> bool:
+    """An SVM's score is no probability."""
+    if isinstance(classifier, OwnClassifier):
+        return hasattr(classifier.estimator_, "predict_proba")
+    return not isinstance(classifier, RadialSVM)
+
+
 def _records(design: Design, split: Split, outcome: _Outcome) -> Iterator[tuple[str, Any]]:
     panel, test, is_case = outcome.panel, outcome.test, design.is_case[split.test]
     samples = design.ids[split.test].tolist(), is_case.tolist()
     for model, probability in panel.probabilities(test).items():
-        inputs = panel.classifiers[model][0]
+        inputs, classifier = panel.classifiers[model]
         key = _FEATURES.get(inputs, inputs), model
         for row in zip(*samples, probability.tolist(), strict=True):
             yield "predictions", (*key, *row)
         for metric in values_only(is_case, probability, THRESHOLD).items():
-            # The SVM's score is no probability.
-            if (model, metric[0]) != ("svm", "brier"):
+            if metric[0] != "brier" or _gives_probabilities(classifier):
                 yield "repeats", (*key, *metric)
     unseen = panel.coding.unseen(test.covariates)
     yield "replicates", (outcome.biclusters, len(test.representatives), unseen)

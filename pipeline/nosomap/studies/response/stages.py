@@ -11,6 +11,7 @@ from nosomap.studies.omics.samples import choose_samples
 from nosomap.studies.omics.values import Matrix, describe, read_matrix
 from nosomap.studies.response.checks import check_values
 from nosomap.studies.response.design import Design, cautions, design_of
+from nosomap.studies.response.final import fit_final
 from nosomap.studies.response.gene_sets import enrich, read_libraries
 from nosomap.studies.response.job import ResponseJob
 from nosomap.studies.response.recipe import Recipe
@@ -18,6 +19,7 @@ from nosomap.studies.response.replicates import run_replicates
 from nosomap.studies.response.shuffles import permutation_test
 from nosomap.studies.response.summary import READS, READS_OF_WHOLE_FIT, summarise
 from nosomap.studies.response.whole_fit import fit_everyone
+from nosomap.studies.stored_model import model_details
 
 REPLICATES_PER_TASK = 20
 _OF_A_FIT = {
@@ -66,6 +68,12 @@ def investigate(run: Runner, job: ResponseJob, dataset: Schema) -> Findings:
         summarise,
         {name: (r, _summary_files(name, replicates, whole)) for name, r in recipes.items()},
     )
+    final = run.stage(
+        "final",
+        {**inputs, "model": recipe.models[0]},
+        fit_final,
+        {"all": (matrix, design, recipe, samples.labels)},
+    )
     verdict, permutations = None, list[Path]()
     if job.evaluation.permutations and recipe.models[0] != "majority":
         inputs["strata"] = design.stratified_by
@@ -87,6 +95,7 @@ def investigate(run: Runner, job: ResponseJob, dataset: Schema) -> Findings:
         "people": len(set(design.groups)),
         "preparation": describe(matrix, job.preparation),
         "permutation_test": asdict(verdict) if verdict else None,
+        **model_details(final),
     }
     notes = [*samples.notes, *cautions(design, job), *go_notes]
     return Findings(tables | {"permutations": permutations}, notes, details)
@@ -104,7 +113,11 @@ def _replicates(
     starts = range(0, total, REPLICATES_PER_TASK)
     return run.stage(
         "replicates",
-        {**inputs, "models": recipes[0].models},
+        {
+            **inputs,
+            "models": recipes[0].models,
+            **recipes[0].job.model_dump(include={"own_models"}),
+        },
         run_replicates,
         {
             f"{recipe.protocol}-{batch.start}-{batch.stop}": (
