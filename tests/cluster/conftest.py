@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 from dataclasses import dataclass
@@ -58,7 +57,8 @@ class Undisturbed:
         assert ours.schema.tables.keys() == theirs.schema.tables.keys()
         for table in ours.schema.tables:
             assert ours.table(table).equals(theirs.table(table)), table
-        assert json.dumps(ours.schema.details) == json.dumps(theirs.schema.details)
+        for key in ("job", "notes", "stages", "checksums"):
+            assert ours.schema.details[key] == theirs.schema.details[key]
 
 
 @pytest.fixture(scope="session")

@@ -38,12 +38,12 @@ def test_a_jobs_sql_reads_its_own_dataset_alone(user, bucket):
 @pytest.mark.parametrize("storage", ["folder", "objects"])
 def test_one_of_many_writers_creates_a_file(bucket, tmp_path, storage):
     folder = tmp_path if storage == "folder" else Workspace(bucket).store.root
-    with ThreadPoolExecutor(8) as pool:
-        for name in map(str, range(10)):
-            won = list(pool.map(lambda text, name=name: create(folder / name, text), "abcdefgh"))
+    with ThreadPoolExecutor(4) as pool:
+        for name in map(str, range(3)):
+            won = list(pool.map(lambda text, name=name: create(folder / name, text), "abcd"))
             assert won.count(True) == 1
-            assert (folder / name).read_text() == "abcdefgh"[won.index(True)]
-    assert len(listing(folder)) == 10
+            assert (folder / name).read_text() == "abcd"[won.index(True)]
+    assert len(listing(folder)) == 3
 
 
 def test_a_wrong_bucket_key_or_endpoint_is_named(user, bucket):

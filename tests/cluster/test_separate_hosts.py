@@ -119,7 +119,9 @@ print(len(distributed.Client(sys.argv[1], security=security, timeout=3).nthreads
 
 def test_a_job_outlasts_a_partition_of_its_driver(network, undisturbed):
     laptop = network.hosts["laptop"]
-    machine = laptop.python("-c", SUBMIT_AND_FIND_DRIVER, network.address).stdout
+    found = laptop.python("-c", SUBMIT_AND_FIND_DRIVER, network.address)
+    assert found.returncode == 0, found.stderr
+    machine = found.stdout
     (driver,) = (name for name in WORKERS if namespace_of(network.hosts[name]) in machine)
     network.plug(driver, False)
     until(lambda: laptop.nosomap("logs", "parted").count("Started on") > 1, pause=1)

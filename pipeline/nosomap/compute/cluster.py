@@ -10,6 +10,7 @@ from typing import Any
 
 import dask
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
@@ -33,8 +34,13 @@ _EMBEDDED_SETTINGS = {
 @contextmanager
 def connect(scheduler: str | None, workers: int | None, *, gpu: bool = False) -> Iterator[Client]:
     """A client of `scheduler`, or of `workers` threads in this process, on loopback only."""
-    with _remote(scheduler) if scheduler else _embedded(workers or thread_budget(), gpu) as client:
-        yield client
+    if scheduler:
+        # Dask logs a traceback for each fault that nosomap then names in one message.
+        with silence_logging_cmgr(logging.CRITICAL), _remote(scheduler) as client:
+            yield client
+    else:
+        with _embedded(workers or thread_budget(), gpu) as client:
+            yield client
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from nosomap.storage.files import (
     filling,
     listing,
     make_folder,
+    read_bytes,
     unique_name,
     write_bytes,
 )
@@ -38,7 +39,7 @@ class Part:
 
 
 def _read(stage: Path, name: str) -> Part:
-    marker = json.loads((stage / f"{name}{_DONE}").read_bytes())
+    marker = json.loads(read_bytes(stage / f"{name}{_DONE}"))
     return Part(stage / marker["folder"], tuple(marker["files"]))
 
 

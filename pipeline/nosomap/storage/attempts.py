@@ -16,7 +16,15 @@ from pathlib import Path
 from typing import Literal
 
 from nosomap.errors import Cancelled, Interrupted, NosomapError
-from nosomap.storage.files import create, delete, delete_if_empty, listing, make_folder, write_text
+from nosomap.storage.files import (
+    create,
+    delete,
+    delete_if_empty,
+    listing,
+    make_folder,
+    read_bytes,
+    write_text,
+)
 
 State = Literal["queued", "running", "finished", "failed", "cancelled", "lost"]
 
@@ -93,7 +101,7 @@ def _numbers(names: list[str]) -> list[int]:
 def latest(folder: Path) -> Status | None:
     while numbers := _numbers(names := listing(folder)):
         try:
-            status = Status(**json.loads((folder / f"{numbers[-1]}.json").read_bytes()))
+            status = Status(**json.loads(read_bytes(folder / f"{numbers[-1]}.json")))
         except FileNotFoundError:  # It was removed since the listing.
             time.sleep(0.05)
             continue

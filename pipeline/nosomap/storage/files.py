@@ -60,6 +60,10 @@ def replacing(path: Path) -> Iterator[Path]:
         delete(scratch)
 
 
+def read_bytes(path: Path) -> bytes:
+    return objects.get(path) if objects.holds(path) else path.read_bytes()
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     if objects.holds(path):
         objects.put(path, content, mode="overwrite")
@@ -87,7 +91,7 @@ def create(path: Path, text: str) -> bool:
     except FileExistsError:
         # A request that is sent again can find what it wrote the first time.
         with suppress(FileNotFoundError):
-            return path.read_bytes() == text.encode()
+            return read_bytes(path) == text.encode()
         return False
     return True
 

@@ -14,7 +14,7 @@ from nosomap.storage.session import identifier
 def scan(files: Path | Sequence[Path]) -> pl.LazyFrame:
     """Objects are fetched whole, so give few at a time."""
     each = list(files) if isinstance(files, list | tuple) else [cast(Path, files)]
-    sources = [file.read_bytes() for file in each] if objects.holds(each[0]) else each
+    sources = list(map(objects.get, each)) if objects.holds(each[0]) else each
     return pl.scan_parquet(sources, glob=False, hive_partitioning=False)
 
 

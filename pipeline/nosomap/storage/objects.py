@@ -61,6 +61,11 @@ def names(folder: Any) -> Iterator[str]:
             yield name
 
 
+def get(path: Any) -> bytes:
+    """In one request. Opening it takes two, and fails if it is replaced between them."""
+    return bytes(path.fs.cat_file(path.path))
+
+
 def put(path: Any, content: bytes, *, mode: str) -> None:
     try:
         path.fs.pipe_file(path.path, content, mode=mode)

@@ -18,6 +18,7 @@ from nosomap.storage.files import (
     delete_if_empty,
     listing,
     make_folder,
+    read_bytes,
     storage_faults,
     write_text,
 )
@@ -102,7 +103,7 @@ class Store:
     def find(self, name: str) -> Schema | None:
         path = self.folder(name) / MANIFEST
         try:
-            fields = json.loads(path.read_bytes())
+            fields = json.loads(read_bytes(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except ValueError as error:
