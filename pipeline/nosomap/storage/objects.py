@@ -63,7 +63,7 @@ def names(folder: Any) -> Iterator[str]:
 
 def get(path: Any) -> bytes:
     """In one request. Opening it takes two, and fails if it is replaced between them."""
-    return bytes(path.fs.cat_file(path.path))
+    return bytes(path.fs.cat_file(path.path, max_concurrency=1))
 
 
 def put(path: Any, content: bytes, *, mode: str) -> None:
