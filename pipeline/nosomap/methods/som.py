@@ -52,7 +52,7 @@ class FeatureSOM(TransformerMixin, BaseEstimator):
         epochs: int = 30,
         *,
         topology: Topology = "rectangular",
-        radius: float = 0.8,
+        radius: float = 0.9,
         full_epochs: int = 2,
         tol: float = 0.01,
         random_state: Any = None,

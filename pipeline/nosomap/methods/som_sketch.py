@@ -9,14 +9,15 @@ from collections.abc import Sequence
 import numpy as np
 from array_api_compat import array_namespace
 
-from nosomap.compute.blocks import Array
+from nosomap.compute.blocks import Array, row_blocks
 from nosomap.compute.devices import beside, segment_sum, to_host
 from nosomap.methods.som_grid import Floats, Grid
 from nosomap.methods.som_kernels import nearest, ranker
 
 DIRECTIONS = 32
 FEATURES_PER_UNIT = 100
-_FOR_DIRECTIONS = 4_000
+_FOR_DIRECTIONS = 2_000
+_SHARDS, _SMALLEST_SHARD = 5, 500
 _IN_ALL_DIRECTIONS = 3
 
 
@@ -36,23 +37,31 @@ def sketch(
     directions, spreads = _principal(to_host(some)[:, :-1])
     lift = np.zeros((rows.shape[1], len(spreads) + 1), np.float32)
     lift[:-1, :-1], lift[-1, -1] = directions, 1
-    reduced = xp.take(rows @ beside(rows, lift), order, axis=0)
+    projected = rows @ beside(rows, lift)
+    reduced = xp.take(projected, order, axis=0)
 
-    codebook, sums = _plane(grid, spreads), None
+    codebook = _plane(grid, spreads)
+    if not radii:
+        return np.asarray(codebook @ directions.T)
     # Beside passes over all the features, a sample's epochs in every direction cost little.
     last = max(len(radii) - (_IN_ALL_DIRECTIONS if is_sample else 0), 1)
-    for epoch, radius in enumerate(radii):
-        if epoch < last:
-            # A unit's mean is steady once about this many features are in its neighbourhood.
-            used = reduced[: min(count, max(int(20 * grid.units / radius**2), 500)), :]
-        else:
-            used = rows
-        best = nearest(used, beside(rows, ranker(codebook)))
-        if epoch == last - 1:  # The step back from the principal directions
-            used = xp.take(rows, order[: used.shape[0]], axis=0)
-        sums = to_host(segment_sum(used, best, grid.units)).astype(float)
-        codebook = next_codebook(grid, sums, radius)
-    return codebook if sums is not None else codebook @ directions.T
+    shards = row_blocks(reduced, max(-(-count // _SHARDS), _SMALLEST_SHARD))
+    sums: dict[int, Floats] = {}
+    for epoch, radius in enumerate(radii[: last - 1]):
+        # Units move little in one epoch, so the other shards keep the units that they had.
+        turn = epoch % len(shards)
+        sums[turn] = _sums(shards[turn], shards[turn], codebook, grid)
+        codebook = next_codebook(grid, np.sum(list(sums.values()), axis=0), radius)
+    codebook = next_codebook(grid, _sums(projected, rows, codebook, grid), radii[last - 1])
+    for radius in radii[last:]:
+        codebook = next_codebook(grid, _sums(rows, rows, codebook, grid), radius)
+    return codebook
+
+
+def _sums(matched: Array, summed: Array, codebook: Floats, grid: Grid) -> Floats:
+    """Each unit's sum of the rows of `summed` whose rows of `matched` are nearest to it."""
+    best = nearest(matched, beside(matched, ranker(codebook)))
+    return to_host(segment_sum(summed, best, grid.units)).astype(float)
 
 
 def _principal(rows: Floats) -> tuple[Floats, Floats]:
