@@ -5,15 +5,16 @@
 -- A code as nosomap stores it: upper case, with no dot and no padding.
 CREATE MACRO clean_code(raw) AS upper(replace(trim(raw), '.', ''));
 
--- Whether a stored code's first characters lie between two prefixes of one length.
+-- Whether a stored code's first characters lie between two prefixes.
 CREATE MACRO code_between(stored, first_code, last_code) AS
-left(stored, length(first_code)) BETWEEN first_code AND last_code;
+stored >= clean_code(first_code)
+AND left(stored, length(clean_code(last_code))) <= clean_code(last_code);
 
 -- Whether a stored code starts with any entry of a list: ['296.4', 'F20-F29'].
 CREATE MACRO code_in(stored, entries) AS len(
     list_filter(
         list_transform(entries, lambda entry: string_split(entry, '-')),
-        lambda ends: code_between(stored, clean_code(ends[1]), clean_code(ends[-1]))
+        lambda ends: code_between(stored, ends[1], ends[-1])
     )
 ) > 0;
 

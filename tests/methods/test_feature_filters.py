@@ -2,9 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.stats import f_oneway
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nosomap import NosomapError, NSVASelector, Preparation
+from nosomap import FeatureSOM, NosomapError, NSVASelector, Preparation
 from nosomap.methods.snp_filters import anova, hardy_weinberg, prune
 from omics import real_matrix
 
@@ -81,6 +82,13 @@ def test_preparation_learns_from_the_training_samples_alone():
     np.testing.assert_allclose(preparation.transform([[nan, 0, 0, 10, 0]]), expected)
     with pytest.raises(NosomapError, match="No feature is left"):
         Preparation().fit(np.ones((4, 3)))
+
+
+def test_a_pipeline_can_give_frames():
+    X = pl.DataFrame({"a": [1.0, 2, 4], "same": [1.0] * 3, "b": [3.0, 1, 2]})
+    steps = make_pipeline(Preparation(), FeatureSOM((2, 1))).set_output(transform="polars")
+    assert steps.fit_transform(X).columns == ["featuresom0", "featuresom1"]
+    assert steps[0].transform(X).columns == ["a", "b"]
 
 
 @parametrize_with_checks([NSVASelector(), Preparation()])

@@ -89,6 +89,21 @@ def test_shuffled_labels_get_no_change_and_a_reason(shared, name):
     assert sum("shuffled" in reason for reason in reasons) >= 15
 
 
+def test_many_meaningless_classes_get_no_change(shared):
+    X = real_matrix(shared, "golub_leukemia")[0]
+    found = audit(X, np.arange(72) % 14)
+    assert (found.suggested_labels_ == np.arange(72) % 14).all()
+    assert not any("fewer than" in reason for reason in found.abstentions_.values())
+
+
+def test_a_transposed_matrix_or_a_missing_label_is_named():
+    X, y = planted()
+    with pytest.raises(NosomapError, match=r"Give X\.T"):
+        audit(X.T, y)
+    with pytest.raises(NosomapError, match="y has no label"):
+        audit(X, [None, *y[1:]])
+
+
 def test_classes_that_only_overlap_keep_their_labels():
     for seed in range(5):
         X, y = planted(200, 5, 1, 1.5, seed)

@@ -77,6 +77,16 @@ def test_a_batch_is_flagged_and_an_idle_covariate_is_not(workspace, tmp_path):
     assert found.select("covariate", "flagged").rows() == [("batch", True), ("sex", False)]
 
 
+def test_an_audit_that_misses_planted_flips_says_so_first(workspace, tmp_path):
+    X, y = planted()
+    load(workspace, tmp_path, X, diagnosis=names(y), site=y, donor=np.arange(60) // 4)
+    run = workspace.run(QUICK, overrides={"covariates": "site"}, quiet=True)
+    assert "the audit is weak here: it noticed 0%" in run.report().read_text()
+    run = workspace.run(QUICK, overrides={"group": "donor"}, quiet=True)
+    assert "the audit is weak" not in run.report().read_text()
+    assert run.table("confounders").height == 0
+
+
 def test_the_real_series_is_flagged_as_a_confounder(workspace, shared):
     folder = shared / "omics/gse71443"
     workspace.load(folder / "matrix.csv.gz", "d", samples=folder / "labels.csv")

@@ -35,7 +35,11 @@ def drive(
     execution = Execution(attempt, progress, connect, device, copies or {})
     study = import_module(f"nosomap.studies.{job.study}.study")
     only = {"cohort_only": True} if cohort_only else {}
-    schema: Schema = study.run_study(store, job, attempt.status.name, execution, **only)
+    try:
+        schema: Schema = study.run_study(store, job, attempt.status.name, execution, **only)
+    except KeyboardInterrupt:
+        progress.say("Stopped. Run the same command to resume.")
+        raise
     for note in schema.details["notes"]:
         progress.say(f"Note: {note}")
     if not cohort_only:

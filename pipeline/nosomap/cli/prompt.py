@@ -1,5 +1,6 @@
 """The SQL prompt. Its history stays in memory, since queries can name patients."""
 
+import re
 import sys
 
 from prompt_toolkit import PromptSession
@@ -26,7 +27,8 @@ _QUIT = (".quit", ".exit", "quit", "exit", "\\q")
 
 def _is_whole(text: str) -> bool:
     text = text.strip()
-    return not text or text.endswith(";") or text.startswith(".") or text in _QUIT
+    ended = re.search(r";\s*(--[^\n']*)?$", text) is not None
+    return not text or ended or text.startswith(".") or text in _QUIT
 
 
 def prompt(workspace: Workspace, form: str | None) -> None:

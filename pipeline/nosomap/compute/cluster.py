@@ -86,8 +86,9 @@ def _remote(scheduler: str) -> Iterator[Client]:
                 scheduler, timeout=CONNECT_SECONDS, security=security, set_as_default=False
             )
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause = str(error.__cause__ or error).rpartition(">: ")[2]
         raise NosomapError(
-            f"No Dask scheduler answers at {scheduler} ({error.__cause__ or error}). Check the "
+            f"No Dask scheduler answers at {scheduler} ({cause}). Check the "
             "address and NOSOMAP_TLS, or leave out --scheduler to run on this machine."
         ) from error
     with client:
@@ -96,7 +97,7 @@ def _remote(scheduler: str) -> Iterator[Client]:
         except TimeoutError as error:
             raise NosomapError(
                 f"The scheduler at {scheduler} has no workers. "
-                f"Start one with: dask worker {scheduler}"
+                "Start one with `dask worker`, as docs/clusters.md shows."
             ) from error
         yield client
 

@@ -34,13 +34,14 @@ class LabelAuditor(BaseEstimator):
     first. `abstentions_` says, by pair of classes, why it was not judged.
     """
 
-    def __init__(self, *, log: Log = "auto", random_state: Any = None) -> None:
+    def __init__(self, *, log: Log = "auto", random_state: Any = 0) -> None:
         self.log = log
         self.random_state = random_state
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, covariates: Mapping[str, Any] | None = None
     ) -> Self:
+        _check_shapes(X, y)
         floats = [np.float64, np.float32]
         X, y = validate_data(self, X, y, dtype=floats, ensure_all_finite="allow-nan")
         check_classification_targets(y)
@@ -76,6 +77,16 @@ class LabelAuditor(BaseEstimator):
         return tags
 
 
+def _check_shapes(X: Any, y: Any) -> None:
+    if y is None or len(getattr(X, "shape", ())) != 2:
+        return
+    labels = np.asarray(y, dtype=object).ravel()
+    if X.shape[0] != len(labels) == X.shape[1]:
+        raise NosomapError(f"X is features x samples, for {len(labels)} labels. Give X.T.")
+    if missing := sum(str(label) in ("None", "nan", "<NA>") for label in labels):
+        raise NosomapError(f"y has no label (NaN or None) for {missing} samples. Leave them out.")
+
+
 def evidence_of(prepared: Values, kind: Kind, spreads: Values, groups: Codes) -> Evidence:
     """`prepared` is standardised features x samples, and `spreads` were their deviations.
 
@@ -101,7 +112,7 @@ def judge(evidence: Evidence, given: Codes, covariates: Mapping[str, Codes], see
     for a, b in verdicts:
         if (np.isin(given, (a, b)) & ~np.isin(suggested, (a, b))).any():
             again = pair(a, b, suggested)
-            if verdicts[a, b].reason or not again.reason:
+            if not again.reason:
                 verdicts[a, b] = again
     return verdicts
 

@@ -15,9 +15,10 @@ MIN_CLASS = 5
 # At this gap the best rule still errs on a tenth of two equal classes. Overlapping classes can
 # also be read as two humps and many flips, so the more flips, the wider the gap must be.
 MIN_GAP, GAP_PER_FLIP_RATE = 2.5, 3
-# How often shuffled labels may pass. Few samples leave no power for a stricter level.
+# How often shuffled labels may pass, over all pairs.
+# Few samples leave no power for a stricter level.
 ALPHA, ALPHA_OF_FEW, FEW = 0.005, 0.03, 100
-SHUFFLES = 199
+_FEWEST_SHUFFLES, _MOST_SHUFFLES = 199, 9_999
 _FILTER_ALPHA = 0.005
 _PLAIN_Z = 5  # A leave-one-out correlation's z has a standard deviation of at most sqrt(2).
 _FIRST_RATES = np.array([0.3, 0.05])
@@ -72,9 +73,11 @@ def judge_pair(
     given = np.where(in_second, 1.0, -1.0)
     ridge, filtered = RidgeScorer.of(evidence, members), FilterScorer.of(evidence, members, given)
     limit = most_flips(len(members), classes)
-    verdict = _by(ridge, given, limit, seed)
-    if filtered.p_value <= _FILTER_ALPHA:
-        other = _by(filtered, given, limit, seed)
+    pairs = classes * (classes - 1) // 2
+    alpha = (ALPHA if len(given) > FEW else ALPHA_OF_FEW) / pairs
+    verdict = _by(ridge, given, limit, alpha, seed)
+    if filtered.p_value <= _FILTER_ALPHA / pairs:
+        other = _by(filtered, given, limit, alpha, seed)
         if (not other.reason, other.accuracy - 0.05) > (not verdict.reason, verdict.accuracy):
             verdict = other
     if verdict.reason:
@@ -89,7 +92,9 @@ def judge_pair(
     return verdict
 
 
-def _by(scorer: RidgeScorer | FilterScorer, given: Floats, limit: float, seed: int) -> Verdict:
+def _by(
+    scorer: RidgeScorer | FilterScorer, given: Floats, limit: float, alpha: float, seed: int
+) -> Verdict:
     first = scorer.everyone(given)
     scores, column = first[scorer.members], given[:, None]
     middle = (scores[given > 0].mean() + scores[given < 0].mean()) / 2
@@ -110,7 +115,9 @@ def _by(scorer: RidgeScorer | FilterScorer, given: Floats, limit: float, seed: i
             else "the groups in the data match the labels too loosely to be the classes"
         )
     elif (
-        is_ridge and z < _PLAIN_Z and not _beats_shuffles(scorer, given, support[run], limit, seed)
+        is_ridge
+        and z < _PLAIN_Z
+        and not _beats_shuffles(scorer, given, support[run], limit, alpha, seed)
     ):
         reason = by_chance
     else:
@@ -137,18 +144,23 @@ def _is_sound(mixture: Mixture, given: Floats, limit: float) -> NDArray[np.bool_
 
 
 def _beats_shuffles(
-    scorer: RidgeScorer | FilterScorer, given: Floats, support: float, limit: float, seed: int
+    scorer: RidgeScorer | FilterScorer,
+    given: Floats,
+    support: float,
+    limit: float,
+    alpha: float,
+    seed: int,
 ) -> bool:
     """Whether the whole inference seldom does as well on shuffled labels."""
     rng, as_good = np.random.default_rng(seed), 1
-    alpha = ALPHA if len(given) > FEW else ALPHA_OF_FEW
-    for done in range(0, SHUFFLES, _BATCH):
-        count = min(_BATCH, SHUFFLES - done)
+    shuffles = min(max(round(1 / alpha), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
+    for done in range(0, shuffles, _BATCH):
+        count = min(_BATCH, shuffles - done)
         shuffled = rng.permuted(np.tile(given[:, None], count), axis=0)
         runs = np.tile(shuffled, len(_FIRST_RATES))
         mixture, theirs = infer(scorer, runs, np.repeat(_FIRST_RATES, count))
         matched = _is_sound(mixture, runs, limit) & (theirs >= support)
         as_good += matched.reshape(-1, count).any(axis=0).sum()
-        if as_good > alpha * (SHUFFLES + 1):
+        if as_good > alpha * (shuffles + 1):
             return False
     return True

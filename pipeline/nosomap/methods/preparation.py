@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nosomap.errors import NosomapError
@@ -102,6 +102,11 @@ class Preparation(TransformerMixin, BaseEstimator):
         block -= self.centre_[:, None]
         block /= self.scale_[:, None]
         return block.T
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        return np.asarray(
+            OneToOneFeatureMixin.get_feature_names_out(self, input_features)[self.kept_]
+        )
 
     def _validated(self, X: Any, *, reset: bool) -> Values:
         floats = [np.float64, np.float32]

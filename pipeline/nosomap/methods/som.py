@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,7 +32,7 @@ class Checkpoint(Protocol):
     def __setitem__(self, key: str, array: NDArray[Any], /) -> None: ...
 
 
-class FeatureSOM(TransformerMixin, BaseEstimator):
+class FeatureSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A batch self-organising map whose inputs are the features, each a vector over the samples.
 
     X is samples x features: NumPy, a frame, CuPy, or a Dask array of either, which is never
@@ -91,7 +91,7 @@ class FeatureSOM(TransformerMixin, BaseEstimator):
             self.converged_ = bool(radius == radii[-1] and self.movement_[-1] < self.tol)
             if self.converged_:
                 break
-        self.codebook_ = codebook + centre
+        self.codebook_, self._n_features_out = codebook + centre, grid.units
         totals, best = blocks.reduce(
             partial(kernels.errors, centre, kernels.ranker(codebook), grid)
         )

@@ -51,6 +51,13 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
         verdict = f"None of the {samples} labels looks wrong" + (
             ", where the classes could be judged." if skipped else "."
         )
+    noticed = db.value(
+        "SELECT avg((suggested != planted)::INT) FROM self_test WHERE planted != given"
+    )
+    if noticed is not None and noticed < 0.5 and len(skipped) < max(len(pairs), 1):
+        verdict += f" But the audit is weak here: it noticed {noticed:.0%} of planted flips."
+        if details["job"]["covariates"]:
+            verdict += " A listed covariate that goes with the label can make it abstain."
     points = [*_abstentions(skipped), *_self_test(db, details), _subtypes(db, details)]
     question = f"Are any labels in “{details['label']}” wrong?"
     return Answer(question, verdict, points, [*_warnings(db, details)])
@@ -103,7 +110,7 @@ def _warnings(db: Session, details: Mapping[str, Any]) -> Iterator[str]:
         if row["flagged"]:
             yield (
                 f"Confounder: '{name}' explains {', '.join(row['subtypes'])} better than the label "
-                "does. Those subtypes may reflect it, and not the disease."
+                "does. Those groups may reflect it, and not the disease."
             )
         if row["label_p"] < 0.01 and row["explains_label"] > 0.1:
             yield (

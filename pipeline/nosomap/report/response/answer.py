@@ -63,8 +63,13 @@ def answer(db: Session, details: Record) -> Answer:
         "label would look the same, and it has not been validated elsewhere.",
     ]
     lead = "Yes." if learned else "There is no evidence that it does." if test else "Not tested."
+    # Labels are shuffled within strata, so the test credits nothing that the strata give.
+    strata = details["strata"] if test else []
+    beyond = f" beyond {' and '.join(strata)}" if strata else ""
+    if beyond and not learned:
+        lead = f"There is no evidence that expression adds to{beyond.removeprefix(' beyond')}."
     return Answer(
-        f"Does expression predict {details['label']} ({positive} against {negative})?",
+        f"Does expression predict {details['label']} ({positive} against {negative}){beyond}?",
         f"{lead} {figure}",
         points,
         [*_warnings(db, repeats)],

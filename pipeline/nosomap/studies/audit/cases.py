@@ -12,7 +12,7 @@ from nosomap.evaluation.splits import stratified_holdout
 from nosomap.methods.association import Codes
 from nosomap.methods.label_pairs import MIN_CLASS
 from nosomap.studies.audit.job import AuditJob
-from nosomap.studies.omics.samples import Samples
+from nosomap.studies.omics.samples import Samples, column_named
 
 EVERYONE = "all"
 _CONTROLS = ("control", "controls", "ctrl", "normal", "healthy", "healthy control", "unaffected")
@@ -56,7 +56,7 @@ class Cases:
                     f"'{job.group}' has too few groups to hold some out. It should name the person."
                 )
             splits[f"repeat{repeat}"] = ~is_test
-        covariates = _covariates(samples, given)
+        covariates = _covariates(samples, given, job.group)
         control = _control(classes, job.control)
         return cls(
             samples.ids,
@@ -81,12 +81,13 @@ def _control(classes: list[str], asked: str | None) -> int | None:
     return classes.index(asked)
 
 
-def _covariates(samples: Samples, given: Codes) -> dict[str, Codes]:
+def _covariates(samples: Samples, given: Codes, group: str | None) -> dict[str, Codes]:
     """Those that the job names, or else every column that groups samples apart from the label."""
     if samples.covariates:
         return {name: _levels(samples.sheet[name]) for name in samples.covariates}
     found = {}
-    for column in samples.sheet.drop(samples.label):
+    people = [column_named(samples.sheet, "group", group)] if group else []
+    for column in samples.sheet.drop({"sample_id", samples.label, *people}):
         levels = _levels(column)
         count = len(np.unique(levels))
         pairs = len(np.unique(np.column_stack([levels, given]), axis=0))
