@@ -9,7 +9,7 @@ from typing import Any
 from nosomap.report.page import Table
 
 _FORMULA = re.compile(r"(?![-+]?[\d.]+$)(\s*[-+=@]|[\t\r])")
-_SIGNED_ESTIMATE = re.compile(r"[-+][\d.]+ (\(|to |± )[-+\d.()± to]+")
+_ESTIMATE = re.compile(r"[-+]?[\d.]+ (\(|to |± )[-+\d.()± to]+")
 _WIDEST = 60
 
 
@@ -30,7 +30,7 @@ def as_csv(table: Table) -> bytes:
 
 def _typeset(cell: Any) -> Any:
     """'-0.2 (-0.3 to +0.1)' needs no apostrophe once it has true minus signs and no plus."""
-    if isinstance(cell, str) and _SIGNED_ESTIMATE.fullmatch(cell):
+    if isinstance(cell, str) and _ESTIMATE.fullmatch(cell):
         return cell.replace("+", "").replace("-", "\N{MINUS SIGN}")
     return cell
 
