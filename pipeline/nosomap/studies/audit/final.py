@@ -53,6 +53,18 @@ class AuditModel:
         return called, probabilities
 
 
+def _calibrator(scores: Floats, labels: Codes) -> LogisticRegression:
+    """Platt's targets: one of n in a class belongs to it with chance (n + 1) / (n + 2).
+
+    Scores that part the classes completely would otherwise give certainties.
+    """
+    classes, own, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    doubt = 1 / (sizes[own, None] + 2)
+    targets = np.where(labels[:, None] == classes, 1 - doubt, doubt / (len(classes) - 1))
+    every = np.repeat(scores, len(classes), axis=0), np.tile(classes, len(labels))
+    return LogisticRegression(C=100, max_iter=1_000).fit(*every, targets.ravel())
+
+
 def fit_final(
     out: Path, matrix: Matrix, selection: Selection, suggestions: Path, cases: Cases, job: AuditJob
 ) -> None:
@@ -77,6 +89,6 @@ def fit_final(
         scores = np.zeros((len(labels), len(cases.classes)))
         for held in folds:
             scores[held] = fitted(np.flatnonzero(~held)).scores(pmaps[held], len(cases.classes))
-        calibrator = LogisticRegression(C=10, max_iter=1_000).fit(scores[tested], labels[tested])
+        calibrator = _calibrator(scores[tested], labels[tested])
     classifier, scaled = fitted(np.arange(len(labels))), job.preparation.scale
     save_model(out, AuditModel(reference, cases.classes, fill, scaled, som, classifier, calibrator))
