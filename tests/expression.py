@@ -6,7 +6,6 @@ import polars as pl
 from nosomap.compute.cluster import connect
 from nosomap.runs.progress import Progress
 from nosomap.runs.runner import Execution
-from nosomap.studies.job_file import read_job
 from nosomap.studies.response.study import run_study
 
 QUICK = {"evaluation.repeats": 4, "evaluation.permutations": 0, "evaluation.trees": 20}
@@ -36,7 +35,8 @@ def load_real(workspace, shared, name):
 
 def study(workspace, data, overrides, name="response", workers=1):
     """The run's tables, without the time that its report takes."""
-    job = read_job({"study": "response", "data": data, "label": "label"}, overrides)
+    tables = {"study": "response", "data": data, "label": "label"}
+    job, name, _ = workspace._checked(tables, name, overrides, "cpu")
     with workspace.store.writing(name, "run") as attempt:
         execution = Execution(attempt, Progress(quiet=True), lambda: connect(None, workers))
         run_study(workspace.store, job, name, execution)

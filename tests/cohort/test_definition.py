@@ -1,3 +1,5 @@
+import re
+
 import polars as pl
 import pytest
 
@@ -146,3 +148,17 @@ def test_a_forgotten_version_and_a_mistyped_code_are_pointed_out(simulated):
     notes = " ".join(run.schema.details["notes"])
     assert "no icd10 list" in notes
     assert "match no diagnosis: 2694" in notes
+
+
+@pytest.mark.parametrize(
+    "select",
+    [
+        "SELECT subject_id::TINYINT AS subject_id, visit_id FROM visits",
+        "SELECT error('id ' || subject_id) AS subject_id, visit_id FROM visits",
+        "SELECT subject_id, visit_id FROM visits WHERE subject_id = 10000001 AND nothing",
+    ],
+)
+def test_a_failed_select_quotes_no_patient(simulated, select):
+    with pytest.raises(NosomapError, match=r"cohort\.cases\.sql failed") as raised:
+        simulated.cohort(SMALL_JOB, overrides={"cohort.cases": {"sql": select}}, quiet=True)
+    assert not re.search(r"\d{7}", str(raised.value))

@@ -21,9 +21,9 @@ def test_a_workspace_can_be_moved_to_any_path(simulated, tmp_path):
     assert moved.run(SMALL_JOB, quiet=True).metrics.filter(subgroup="all").height == 24
 
 
-def test_only_parquet_json_and_the_report_are_stored(whole_study):
+def test_no_pickle_is_stored(whole_study):
     files = [file for file in whole_study.schema.folder.parent.glob("*/**/*") if file.is_file()]
-    assert {file.suffix for file in files} == {".parquet", ".json", ".html"}
+    assert {file.suffix for file in files} == {".parquet", ".json", ".html", ".skops"}
 
 
 @pytest.mark.parametrize("name", ["../up", "a b", 'x"; DROP', "", "1st", "main", "x" * 64])

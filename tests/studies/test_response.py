@@ -202,7 +202,7 @@ def test_mistakes_are_explained(workspace, tmp_path):
         ({"evaluation.permutations": 10}, "19 or more"),
         ({"network.required": [["B1", "label"]]}, "names no node"),
         ({"enrichment.ontology": "go.obo"}, "both ontology and annotations"),
-        ({"enrichment.gene_sets": str(tmp_path / "no.gmt")}, "there is no file"),
+        ({"enrichment.gene_sets": str(tmp_path / "no.gmt")}, "There is no file"),
         ({"enrichment.gene_sets": str(tmp_path / "mouse.gmt")}, "No gene of .* such as G0"),
     ]:
         with pytest.raises(NosomapError, match=message):

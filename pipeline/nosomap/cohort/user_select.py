@@ -1,5 +1,8 @@
 """Runs a job's own SELECT, and finds the diagnosis codes that it depends on."""
 
+import errno
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -8,7 +11,7 @@ from typing import Any
 import duckdb
 
 from nosomap.errors import NosomapError
-from nosomap.storage.session import Session, identifier, literal, parquet, sql_errors
+from nosomap.storage.session import Session, identifier, literal, parquet
 from nosomap.storage.store import Schema
 
 MAX_TRACED = 150
@@ -36,8 +39,25 @@ def run_select(db: Session, role: str, sql: str) -> None:
 
 @contextmanager
 def blamed(role: str) -> Iterator[None]:
-    with sql_errors(f"cohort.{role}.sql failed"):
+    """The message goes into a job's log, so it may quote no value from the data and no id."""
+    try:
         yield
+    except (duckdb.ProgrammingError, duckdb.PermissionException) as error:
+        if not isinstance(error, duckdb.InvalidInputException) or "preset" in str(error):
+            cause = re.sub(r"\d{6,}", "…", str(error))
+            raise NosomapError(f"cohort.{role}.sql failed. {cause}") from error
+        raise _on_a_value(role, error) from None
+    except duckdb.Error as error:
+        if os.strerror(errno.ENOSPC) in str(error):
+            raise
+        raise _on_a_value(role, error) from None
+
+
+def _on_a_value(role: str, error: duckdb.Error) -> NosomapError:
+    return NosomapError(
+        f"cohort.{role}.sql failed. {str(error).partition(':')[0]}, on a value that is not shown "
+        "since it may be a patient's. To see it, run the query with: nosomap sql"
+    )
 
 
 def defining_categories(
