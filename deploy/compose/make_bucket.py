@@ -3,8 +3,8 @@
 import sys
 import time
 
-import fsspec  # type: ignore[import-untyped]
-from botocore.exceptions import BotoCoreError  # type: ignore[import-untyped]
+import fsspec
+from botocore.exceptions import BotoCoreError
 
 PATIENCE_SECONDS = 120
 
