@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from nosomap.errors import NosomapError
 
 if find_spec("torch") is None:
-    raise NosomapError("nosomap.deep needs PyTorch. Install it with: pip install 'nosomap[deep]'")
+    raise NosomapError("nosomap.deep needs PyTorch. Install it with: pip install '.[deep]'")
 
 from nosomap.methods.deep.classifiers import CNN, GAN, LSTM, OneShot, ResNet, Transformer
 from nosomap.methods.deep.training import MapClassifier
