@@ -95,7 +95,7 @@ def population(scratch):
 
 
 def _som(X):
-    return FeatureSOM(epochs=12, full_epochs=12, tol=0, random_state=0).fit(X)
+    return FeatureSOM(epochs=20, full_epochs=20, tol=0, random_state=0).fit(X)
 
 
 def _kde(queries):
@@ -105,7 +105,7 @@ def _kde(queries):
 
 def _response(workspace, name, **where):
     job = {"study": "response", "data": "series", "label": "responder", "positive": "YES"}
-    job |= {"where": "time_point = 'baseline'", "evaluation": {"repeats": 160, "permutations": 0}}
+    job |= {"where": "time_point = 'baseline'", "evaluation": {"repeats": 200, "permutations": 0}}
     workspace = Workspace(workspace)
     run = workspace.run(job, name, quiet=True, **where)
     (line,) = (line for line in workspace.logs(name) if " replicates " in line)
@@ -142,7 +142,7 @@ def _on_workers(stage, workspace, client):
         )
         return seconds, note
     if stage == "fSOM":
-        chunks = da.core.normalize_chunks((203, -(-SNPS // 16)), (203, SNPS))
+        chunks = da.core.normalize_chunks((203, -(-SNPS // 8)), (203, SNPS))
         data = da.map_blocks(intensity_block, chunks=chunks, meta=np.empty((0, 0), np.float32))
     else:
         data = da.random.default_rng(1).normal(size=(96_000, 160), chunks=(6_000, -1))
