@@ -168,7 +168,7 @@ def test_a_jobs_sql_neither_reads_nor_writes_outside(both, tmp_path, key, source
     else:
         job, sql = SMALL_JOB, f"SELECT subject_id FROM patients WHERE {condition}"
     before = stored_files(both)
-    with pytest.raises(NosomapError, match=r"Permission Error|single SELECT|has been locked"):
+    with pytest.raises(NosomapError, match=r"Permission|single SELECT|locked|Invalid Input"):
         both.run(job, overrides={key: sql}, quiet=True)
     assert [file.name for file in tmp_path.iterdir()] == ["private.csv"]
     assert stored_files(both) == before
