@@ -1,7 +1,10 @@
 """Loading omics files, against what a Python user would otherwise run."""
 
+import gzip
 import warnings
 
+import numpy as np
+import polars as pl
 from timing import SHARED, Result, fastest, nosomap
 
 from nosomap import Workspace, simulate_expression, simulate_snp
@@ -29,17 +32,39 @@ def series_matrix(scratch):
     yield Result(what, seconds, "pandas, to Parquet", peer)
 
 
+def _simulated_family(path, features=47_323, samples=120):
+    """Most of GSE781 is annotation. Most of a file like this is values."""
+    rng, ids = np.random.default_rng(0), [f"ILMN_{1_000_000 + at}" for at in range(features)]
+    with gzip.open(path, "wt", compresslevel=1) as file:
+
+        def table(kind, **columns):
+            file.write("".join(f"#{name} = \n" for name in columns) + f"!{kind}_table_begin\n")
+            file.write(pl.DataFrame(columns).write_csv(separator="\t", float_precision=4))
+            file.write(f"!{kind}_table_end\n")
+
+        file.write("^SERIES = GSE1\n!Series_title = simulated\n^PLATFORM = GPL1\n")
+        table("platform", ID=ids, Symbol=[f"G{at}" for at in range(features)])
+        for at in range(samples):
+            file.write(f"^SAMPLE = GSM{at}\n!Sample_platform_id = GPL1\n")
+            table("sample", ID_REF=ids, VALUE=rng.normal(8, 2, features), P=rng.random(features))
+    return path
+
+
 def family_soft(scratch):
     import GEOparse
 
-    path, workspace = SHARED / "geo/GSE781_family.soft.gz", Workspace(scratch / "omics")
-    with warnings.catch_warnings(action="ignore"):
-        (seconds, _), (peer, _) = fastest(
-            lambda: workspace.load(path, "family"),
-            lambda: GEOparse.get_GEO(filepath=str(path), silent=True),
-            rounds=5,
-        )
-    yield Result("load, family SOFT of GSE781", seconds, "GEOparse, in memory", peer)
+    workspace = Workspace(scratch / "omics")
+    files = {
+        "GSE781": SHARED / "geo/GSE781_family.soft.gz",
+        "simulated 47,323 x 120": _simulated_family(scratch / "GSE1_family.soft.gz"),
+    }
+    for name, path in files.items():
+        with warnings.catch_warnings(action="ignore"):
+            (seconds, _), (peer, _) = fastest(
+                lambda path=path: workspace.load(path, "family", replace=True),
+                lambda path=path: GEOparse.get_GEO(filepath=str(path), silent=True),
+            )
+        yield Result(f"load, family SOFT, {name}", seconds, "GEOparse, in memory", peer)
 
 
 def genotypes(scratch):

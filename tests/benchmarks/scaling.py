@@ -73,7 +73,7 @@ def _traced(client, call):
 def population(scratch):
     job = scratch / "population.toml"
     job.write_text('study = "diagnosis"\ndata = "mimic"\ncohort.cases = "bipolar"')
-    for times in (1, 10):
+    for times in (10, 1):
         workspace = scratch / f"population{times}"
         files = simulate_mimic(scratch / f"mimic{times}", times * MIMIC_IV_PATIENTS, seed=12)
         with workers(2) as client:

@@ -49,6 +49,7 @@ def test_a_sigkill_in_each_stage(
             if state() == "running":
                 workspace.cancel(study)
             terminal = user.start(*command, cluster.ready())
+            until(lambda pid=terminal.pid: state() and workspace.status(study).pid == pid)
         elif state() != "running":
             workspace.submit(f"{study}.toml", scheduler=cluster.ready())
         until(lambda stage=stage: listing(folder / stage))

@@ -4,6 +4,10 @@ from datetime import timedelta
 import pytest
 
 from nosomap import NosomapError, Workspace
+from nosomap.compute.threads import as_task
+from nosomap.sources.clinical_tables import clinical_session
+from nosomap.storage.draft import Draft
+from nosomap.storage.session import session
 from records import SMALL_JOB, Stay, write_mimic
 
 
@@ -63,3 +67,14 @@ def test_python_queries_take_parameters_and_give_durations(workspace, tmp_path):
         "SELECT discharged - admitted AS stay, age FROM visits WHERE subject_id = ?", [1]
     )
     assert found.to_dicts() == [{"stay": timedelta(days=3), "age": 40}]
+
+
+def test_a_load_on_a_worker_keeps_to_a_tasks_memory(workspace):
+    def limit(opened):
+        with opened as db:
+            return db.value("SELECT current_setting('memory_limit')")
+
+    workspace.store.created()
+    draft = Draft(workspace.store.root, workspace.store.root, None)
+    draft.scratch.mkdir()
+    assert as_task(limit, clinical_session(draft)) == limit(session(task=True))

@@ -1,11 +1,15 @@
 """The thread budget of this process."""
 
 import os
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from nosomap.errors import NosomapError
+
+T = TypeVar("T")
 
 _inside_task = ContextVar("inside_task", default=False)
 
@@ -21,6 +25,18 @@ def as_task(function: Callable[..., Any], *args: Any) -> Any:
 
 def inside_task() -> bool:
     return _inside_task.get()
+
+
+def ahead(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """`map`, with the next few results made meanwhile on other threads."""
+    threads, pending = thread_budget(), deque[Future[T]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def thread_budget() -> int:

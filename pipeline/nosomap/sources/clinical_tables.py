@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nosomap.compute.threads import thread_budget
+from nosomap.compute.threads import inside_task, thread_budget
 from nosomap.errors import NosomapError
 from nosomap.sources.text_tables import NOT_AVAILABLE
 from nosomap.storage.draft import Draft
@@ -57,7 +57,8 @@ class Origin:
 def clinical_session(draft: Draft) -> Iterator[Session]:
     """A session with the empty tables of sql/load/inputs.sql. Past its memory, it spills."""
     with session(draft.scratch) as db:
-        db.execute(f"SET memory_limit = '{1500 + 250 * thread_budget()}MB'")
+        if not inside_task():  # A worker's task has a lower cap already.
+            db.execute(f"SET memory_limit = '{1500 + 250 * thread_budget()}MB'")
         db.add_macros()
         db.set(missing=sorted({*NOT_AVAILABLE, "-", ".", "\\n"}))
         db.execute(query("load/macros"))

@@ -4,11 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from nosomap.compute.threads import ahead
 from nosomap.errors import NosomapError
 from nosomap.sources.annotation import read_annotation
 from nosomap.sources.assay import Annotation, Assay, Values, check_shape
@@ -140,7 +142,10 @@ class GeoFile:
             by_platform[sample.value("sample_platform_id")].append(sample)
         self._check_whole(by_platform)
         tabled = {entity.name for entity in self._of("platform") if entity.table}
-        for platform, samples in by_platform.items():
+        annotations = ahead(
+            lambda name: self.annotation(db.beside(), name) if name in tabled else None, by_platform
+        )
+        for (platform, samples), annotation in zip(by_platform.items(), annotations, strict=True):
             described = described_samples((each.name, each.attributes) for each in samples)
             assay = Assay("GEO family SOFT", described, platform=platform)
             tables = [
@@ -154,10 +159,10 @@ class GeoFile:
                 assay.notes.append(f"These samples have no table, and so no values: {some(bare)}.")
             spelling = spelling_of(tables[0], [_value_column(tables[0])])
             assay.calls = spelling.calls
-            columns = (_sample_values(db, each, spelling) for each in samples)
+            columns = ahead(partial(_sample_values, db, spelling), samples)
             assay.chunks = chunks_by_sample(columns, self.scratch)
             assay.stated_features = _count(samples[0].value("sample_data_row_count"))
-            assay.annotation = self.annotation(db, platform) if platform in tabled else None
+            assay.annotation = annotation
             yield assay
 
     def _check_whole(self, by_platform: Mapping[str | None, list[Entity]]) -> None:
@@ -196,11 +201,11 @@ def _value_column(table: TextTable) -> int:
     return names.index("VALUE")
 
 
-def _sample_values(db: Session, sample: Entity, spelling: Spelling) -> tuple[pl.Series, Values]:
+def _sample_values(db: Session, spelling: Spelling, sample: Entity) -> tuple[pl.Series, Values]:
     ids, values = [pl.Series("feature_id", [], pl.String)], [np.empty(0)]
     if table := sample.table:
         column = {_value_column(table): sample.name}
-        for features, chunk in chunks_by_feature(db, table, spelling, 0, column, {}):
+        for features, chunk in chunks_by_feature(db.beside(), table, spelling, 0, column, {}):
             ids.append(features["feature_id"])
             values.append(chunk[:, 0])
     return pl.concat(ids), np.concatenate(values)

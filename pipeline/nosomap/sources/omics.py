@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from nosomap.compute.threads import ahead
 from nosomap.errors import NosomapError, suggest
 from nosomap.sources.annotation import ACCESSION, names_platform, read_annotation
 from nosomap.sources.assay import Annotation, Assay
@@ -61,8 +62,9 @@ def load_omics(store: Store, files: OmicsFiles, name: str, *, replace: bool = Fa
         others = {part: checksum(path) for part, path in given.items() if path}
         for draft, assay in zip(drafts, assays, strict=True):
             draft.claim({"matrix": digest([content, files.format, assay.platform]), **others})
-        schemas = []
-        for draft, assay in zip(drafts, assays, strict=True):
+
+        def write(at: int) -> Schema:
+            draft, assay = drafts[at], assays[at]
             check_ids(str(files.matrix), assay.samples["sample_id"].to_list())
             if sheet:
                 assay.samples = with_sheet(assay.samples, sheet, assay.notes)
@@ -70,7 +72,9 @@ def load_omics(store: Store, files: OmicsFiles, name: str, *, replace: bool = Fa
             details = write_tables(
                 str(files.matrix), assay, draft.folder, files.format == "genotypes"
             )
-            schemas.append(draft.finish(details, details["block_sizes"]))
+            return draft.finish(details, details["block_sizes"])
+
+        schemas = list(ahead(write, range(len(assays)))) if assays[1:] else [write(0)]
         return schemas[0]
 
 
