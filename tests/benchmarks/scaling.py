@@ -72,7 +72,9 @@ def _traced(client, call):
 
 def population(scratch):
     job = scratch / "population.toml"
-    job.write_text('study = "diagnosis"\ndata = "mimic"\ncohort.cases = "bipolar"')
+    job.write_text(
+        'study = "diagnosis"\ndata = "mimic"\ncohort.cases = "bipolar"\nevaluation.repeats = 2'
+    )
     for times in (10, 1):
         workspace = scratch / f"population{times}"
         files = simulate_mimic(scratch / f"mimic{times}", times * MIMIC_IV_PATIENTS, seed=12)

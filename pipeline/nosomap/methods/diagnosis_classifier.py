@@ -19,6 +19,7 @@ BANDWIDTHS = (0.05, 0.15)
 _COMMON_PATIENTS = 30
 _MAX_COMMON = 400
 _LINEAR_SHARE = 0.3
+_ROWS = 10_000
 _BOOSTING = {
     "objective": "binary",
     "learning_rate": 0.06,
@@ -67,34 +68,50 @@ class DiagnosisClassifier(CodeClassifier):
             CodeDensity(self.embedder_, lists.codes, counts, bandwidth, unit=True)
             for bandwidth in BANDWIDTHS
         ]
-        for_trees, for_linear = self._features(lists, terms, folds)
+        pooled = self.embedder_.transform(lists)
         # Fewer trees for fewer cases: with a fixed number, a small cohort would be overfitted.
         trees = int(np.clip(5 * np.sqrt(is_case.sum()), 40, 500))
-        data = lightgbm.Dataset(for_trees, is_case.astype(float))
+        data = lightgbm.Dataset(self._for_trees(lists, terms, pooled, folds), is_case.astype(float))
         self.trees_ = lightgbm.train({**_BOOSTING, "seed": seed}, data, trees)
+        del data  # One wide matrix at a time
+        for_linear = _for_linear(lists, terms, pooled)
+        del terms, pooled
         self.linear_ = tuned_logistic(for_linear, is_case, folds)
 
     def _probability(self, lists: CodeLists) -> Floats:
         in_no_fold = np.full(len(lists), INNER_FOLDS)
-        for_trees, for_linear = self._features(lists, self._terms(lists), in_no_fold)
+        terms, pooled = self._terms(lists), self.embedder_.transform(lists)
+        for_trees = self._for_trees(lists, terms, pooled, in_no_fold)
         trees = np.asarray(self.trees_.predict(for_trees, raw_score=True, num_threads=1))
-        linear = self.linear_.decision_function(for_linear)
+        linear = self.linear_.decision_function(_for_linear(lists, terms, pooled))
         return np.asarray(expit((1 - _LINEAR_SHARE) * trees + _LINEAR_SHARE * linear))
 
     def _terms(self, lists: CodeLists) -> sparse.csr_array:
         return lists.bag_over(self.terms_, [_lineage(code) for code in lists.codes])
 
-    def _features(
-        self, lists: CodeLists, terms: sparse.csr_array, folds: Ints
-    ) -> tuple[sparse.csr_matrix, sparse.csr_array]:
+    def _for_trees(
+        self, lists: CodeLists, terms: sparse.csr_array, pooled: Floats, folds: Ints
+    ) -> sparse.csr_matrix:
         at = lists.entries, np.repeat(folds, lists.sizes)
         each = np.column_stack([density.log_ratios(lists.codes)[at] for density in self.densities_])
         ratios = np.hstack([lists.pool(how, each) for how in (np.add, np.maximum, np.minimum)])
-        pooled, sizes = self.embedder_.transform(lists), lists.sizes[:, None]
-        sums = pooled[:, : pooled.shape[1] // 2] * np.sqrt(sizes)
-        for_trees = sparse.hstack([np.hstack([pooled, ratios, sizes]), terms[:, self.common_]])
-        for_linear = sparse.hstack([terms, np.hstack([sums, np.log1p(sizes)])], format="csr")
-        return sparse.csr_matrix(for_trees), for_linear
+        blocks = pooled, ratios, lists.sizes[:, None], terms[:, self.common_]
+        return sparse.csr_matrix(_side_by_side(*blocks))
+
+
+def _for_linear(lists: CodeLists, terms: sparse.csr_array, pooled: Floats) -> sparse.csr_array:
+    sizes = lists.sizes[:, None]
+    sums = pooled[:, : pooled.shape[1] // 2] * np.sqrt(sizes)
+    return _side_by_side(terms, sums, np.log1p(sizes))
+
+
+def _side_by_side(*blocks: Any) -> sparse.csr_array:
+    """Some rows at a time, since making a dense block sparse takes several times its memory."""
+    pieces = [
+        sparse.hstack([sparse.csr_array(block[at : at + _ROWS]) for block in blocks], "csr", float)
+        for at in range(0, max(blocks[0].shape[0], 1), _ROWS)
+    ]
+    return sparse.vstack(pieces, "csr")
 
 
 def _lineage(code: str) -> list[str]:

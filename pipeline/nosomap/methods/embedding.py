@@ -84,4 +84,6 @@ class CodeEmbedder(TransformerMixin, BaseEstimator):
         lists = CodeLists.of(X)
         vectors = self.vectors_of(lists.codes, unit=True)
         mean = lists.bag @ vectors / np.maximum(lists.sizes, 1)[:, None]
-        return np.hstack([mean, lists.pool(np.maximum, vectors.astype(np.float32)[lists.entries])])
+        # A few dimensions at a time, since each is copied once per diagnosis.
+        some = np.array_split(vectors.astype(np.float32), -(-vectors.shape[1] // 8), axis=1)
+        return np.hstack([mean, *(lists.pool(np.maximum, part[lists.entries]) for part in some)])

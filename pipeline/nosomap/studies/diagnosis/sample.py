@@ -36,7 +36,8 @@ class Sample:
 
     def patients(self) -> pl.DataFrame:
         """subject_id, is_case, matched_set and codes, in an order that no bucket changes."""
-        codes = scan(self.features).group_by("subject_id").agg(codes=TOKEN.sort_by("position"))
+        buckets = (scan(file).group_by("subject_id") for file in self.features)
+        codes = pl.concat(b.agg(codes=TOKEN.sort_by("position")).collect() for b in buckets).lazy()
         return (
             scan([self.cohort])
             .select("subject_id", "is_case", "matched_set")
