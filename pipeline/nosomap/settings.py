@@ -8,6 +8,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 Protocol = Literal["holdout", "as_published"]
 
 
+def with_holdout(asked: list[Protocol]) -> list[Protocol]:
+    """`holdout` always runs, and comes first, since it is the only headline."""
+    return list(dict.fromkeys(["holdout", *asked]))
+
+
 class Settings(BaseModel):
     """A table of a job file: no unknown key, and no value of another type."""
 

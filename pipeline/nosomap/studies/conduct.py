@@ -1,6 +1,5 @@
 """Runs any study's stages, and stores what they give as a schema."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from nosomap.errors import NosomapError
 from nosomap.runs.runner import Execution, Runner, running
 from nosomap.runs.version import versions
 from nosomap.settings import Job
+from nosomap.sources.text_files import checksum
 from nosomap.storage.files import digest
 from nosomap.storage.store import Schema, Store
 
@@ -36,11 +36,7 @@ def dataset_for(store: Store, job: Job, content: str) -> Schema:
 
 def checksums(job: Job, execution: Execution) -> dict[str, str]:
     """Of the files that the job names. A change in one makes a new run."""
-    found = {}
-    for name in job.input_files:
-        with execution.locate(name).open("rb") as file:
-            found[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return found
+    return {name: checksum(execution.locate(name)) for name in job.input_files}
 
 
 def conduct(

@@ -12,6 +12,7 @@ from nosomap.report.audit.answer import DISTINCT_P, answer, percent, suspects
 from nosomap.report.figures import from_template, short
 from nosomap.report.page import Table, columns
 from nosomap.report.titles import model_title, protocol_title
+from nosomap.settings import with_holdout
 from nosomap.storage.session import Session, literal
 from nosomap.storage.store import Schema
 
@@ -131,7 +132,7 @@ def _densities(db: Session) -> str:
 def _comparisons(db: Session, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The table is of the largest share of the features, and never of the one that did best."""
     largest = f"{max(job['evaluation']['percentages'])}%"
-    for protocol in dict.fromkeys(["holdout", *job["evaluation"]["protocols"]]):
+    for protocol in with_holdout(job["evaluation"]["protocols"]):
         rows = db.records(f"""
             SELECT *, rtrim(features, '%')::INTEGER AS percent FROM metrics
             WHERE protocol = {literal(protocol)} AND subgroup = 'all' AND metric = 'd_index'

@@ -1,9 +1,11 @@
 """How well each model did, as tables."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from nosomap.report.page import Record, Table
 from nosomap.report.titles import model_title
+from nosomap.settings import with_holdout
 from nosomap.storage.session import Session, literal
 
 title = partial(model_title, "response")
@@ -27,8 +29,8 @@ def model_order(db: Session, details: Record) -> list[str]:
     return list(dict.fromkeys([*details["job"]["evaluation"]["models"], *found]))
 
 
-def protocols(details: Record) -> list[str]:
-    return list(dict.fromkeys(["holdout", *details["job"]["evaluation"]["protocols"]]))
+def protocols(details: Record) -> Sequence[str]:
+    return with_holdout(details["job"]["evaluation"]["protocols"])
 
 
 def estimates(db: Session, protocol: str) -> dict[tuple[str, str], Record]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nosomap.settings import Distinct, OneOrMore, Protocol, Settings
+from nosomap.settings import Distinct, OneOrMore, Protocol, Settings, with_holdout
 from nosomap.studies.omics.job import OmicsJob
 
 Model = Literal["svm", "forest", "extra_trees", "mlp"]
@@ -68,4 +68,4 @@ class AuditJob(OmicsJob):
 
     @property
     def protocols(self) -> list[Protocol]:
-        return list(dict.fromkeys(["holdout", *self.evaluation.protocols]))
+        return with_holdout(self.evaluation.protocols)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from nosomap.cohort.settings import CohortSettings, MatchKey, Window
-from nosomap.settings import Distinct, Job, OneOrMore, Protocol, Settings
+from nosomap.settings import Distinct, Job, OneOrMore, Protocol, Settings, with_holdout
 
 Model = Literal["boosted", "logistic", "count", "tree", "mlp_80_10", "mlp_160_40", "mlp_80_20_10"]
 
@@ -46,8 +46,7 @@ class DiagnosisJob(Job):
 
     @property
     def protocols(self) -> list[Protocol]:
-        """`holdout` always runs, since it is the only headline."""
-        return list(dict.fromkeys(["holdout", *self.evaluation.protocols]))
+        return with_holdout(self.evaluation.protocols)
 
     def cohort_under(self, protocol: Protocol) -> CohortSettings:
         if protocol == "holdout":

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from nosomap.settings import Distinct, OneOrMore, Protocol, Settings
+from nosomap.settings import Distinct, OneOrMore, Protocol, Settings, with_holdout
 from nosomap.studies.omics.job import OmicsJob
 
 Model = Literal["bayes_net", "svm", "forest", "logistic", "majority"]
@@ -103,8 +103,7 @@ class ResponseJob(OmicsJob):
 
     @property
     def protocols(self) -> list[Protocol]:
-        """`holdout` always runs, since it is the only headline."""
-        return list(dict.fromkeys(["holdout", *self.evaluation.protocols]))
+        return with_holdout(self.evaluation.protocols)
 
     @property
     def input_files(self) -> list[str]:
