@@ -8,9 +8,8 @@ from typing import Any
 from array_api_compat import array_namespace, is_numpy_array
 from threadpoolctl import ThreadpoolController
 
+from nosomap.arrays import DeviceArray
 from nosomap.compute.threads import as_task, inside_task, thread_budget
-
-Array = Any  # NumPy, CuPy, or anything else that follows the array API
 
 
 @cache
@@ -18,12 +17,14 @@ def _pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def row_blocks(rows: Array, size: int) -> list[Array]:
+def row_blocks(rows: DeviceArray, size: int) -> list[DeviceArray]:
     count = rows.shape[0]
     return [rows[at : min(at + size, count), ...] for at in range(0, count, size)]
 
 
-def map_rows(kernel: Callable[[Array], Array], rows: Array, block_size: int) -> Array:
+def map_rows(
+    kernel: Callable[[DeviceArray], DeviceArray], rows: DeviceArray, block_size: int
+) -> DeviceArray:
     """Concatenate `kernel(block)` over blocks whose edges do not depend on the threads."""
     results = map_threads(kernel, row_blocks(rows, block_size), on_cpu=is_numpy_array(rows))
     return array_namespace(rows).concat(results)
@@ -38,8 +39,11 @@ def map_threads(kernel: Callable[[Any], Any], blocks: Sequence[Any], *, on_cpu: 
 
 
 def map_chunk_pairs(
-    kernel: Callable[[Array, Array, Array], Array], rows: Array, others: Array, weights: Array
-) -> Array:
+    kernel: Callable[[DeviceArray, DeviceArray, DeviceArray], DeviceArray],
+    rows: DeviceArray,
+    others: DeviceArray,
+    weights: DeviceArray,
+) -> DeviceArray:
     """A lazy array of shape (rows, chunks of `others`): one column per pair of row chunks."""
     import dask.array as da
 

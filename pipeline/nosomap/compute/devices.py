@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_numpy_array
-from numpy.typing import NDArray
 
-from nosomap.compute.blocks import Array
+from nosomap.arrays import Array, DeviceArray
 
 Device = Literal["cpu", "gpu"]
 
@@ -43,21 +42,21 @@ def current_device() -> Device:
     return _device.get()
 
 
-def on_device(values: NDArray[Any], chosen: Device | None = None) -> Array:
+def on_device(values: Array, chosen: Device | None = None) -> DeviceArray:
     """`values` on the chosen device, or else on the running task's."""
     return import_module("cupy").asarray(values) if (chosen or _device.get()) == "gpu" else values
 
 
-def to_host(array: Array) -> NDArray[Any]:
+def to_host(array: DeviceArray) -> Array:
     return np.asarray(array.get() if is_cupy_array(array) else array)
 
 
-def beside(like: Array, values: NDArray[Any]) -> Array:
+def beside(like: DeviceArray, values: Array) -> DeviceArray:
     """`values` in the library, and on the device, of `like`."""
     return array_namespace(like).asarray(values, device=device(like))
 
 
-def segment_sum(rows: Array, segments: Array, count: int) -> Array:
+def segment_sum(rows: DeviceArray, segments: DeviceArray, count: int) -> DeviceArray:
     """The sum of the rows in each of `count` segments."""
     size = rows.shape[0]
     if is_numpy_array(rows):

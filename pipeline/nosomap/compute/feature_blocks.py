@@ -7,11 +7,12 @@ from typing import Any
 
 from array_api_compat import is_dask_array, is_numpy_array
 
-from nosomap.compute.blocks import Array, map_threads
+from nosomap.arrays import DeviceArray
+from nosomap.compute.blocks import map_threads
 from nosomap.compute.threads import as_task
 
 # (block of samples x features, its first feature) -> (a term of the sum, the block's own result)
-Kernel = Callable[[Array, int], tuple[Any, Any]]
+Kernel = Callable[[DeviceArray, int], tuple[Any, Any]]
 
 _IN_MEMORY_BLOCK = 32_768
 _FAN_IN = 8
@@ -21,7 +22,7 @@ _SHARE_KEPT = 0.4  # Dask starts to spill at 0.6 of a worker's memory.
 class FeatureBlocks:
     """X is samples x features. Neither the blocks nor the order of sums depend on the workers."""
 
-    def __init__(self, X: Array) -> None:
+    def __init__(self, X: DeviceArray) -> None:
         self.samples, self.features = X.shape
         self.on_dask = is_dask_array(X)
         self._matrix = X.rechunk({0: -1}) if self.on_dask else X
@@ -50,7 +51,7 @@ def _total(terms: Sequence[Any]) -> Any:
     return sum(terms[1:], terms[0])
 
 
-def _on_dask(X: Array, kernel: Kernel) -> tuple[Any, list[Any]]:
+def _on_dask(X: DeviceArray, kernel: Kernel) -> tuple[Any, list[Any]]:
     from dask.base import compute
     from dask.delayed import delayed
 
@@ -67,7 +68,7 @@ def _on_dask(X: Array, kernel: Kernel) -> tuple[Any, list[Any]]:
     return total, pieces
 
 
-def _call(kernel: Kernel, block: Array, start: int) -> tuple[Any, Any]:
+def _call(kernel: Kernel, block: DeviceArray, start: int) -> tuple[Any, Any]:
     return kernel(block, start)
 
 

@@ -7,11 +7,13 @@ from array_api_compat import is_array_api_obj, is_numpy_array
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from nosomap.compute.blocks import Array
+from nosomap.arrays import DeviceArray
 from nosomap.errors import NosomapError
 
 
-def validated(estimator: BaseEstimator, X: Array, *, reset: bool, **checks: Any) -> Array:
+def validated(
+    estimator: BaseEstimator, X: DeviceArray, *, reset: bool, **checks: Any
+) -> DeviceArray:
     """`checks` are scikit-learn's, and apply to NumPy arrays and frames."""
     if is_numpy_array(X) or not is_array_api_obj(X):
         return validate_data(estimator, X, reset=reset, **checks)

@@ -1,11 +1,8 @@
 """How far one grouping of samples explains another."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Codes = NDArray[np.integer[Any]]
+from nosomap.arrays import Codes
 
 PERMUTATIONS = 1_999
 

@@ -8,8 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
-from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier, Flags
-from nosomap.methods.code_lists import CodeLists, Floats, Ints
+from nosomap.arrays import Flags, Floats, Ints
+from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier
+from nosomap.methods.code_lists import CodeLists
 
 _STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _ENOUGH_HELD_OUT = 3_000

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
+from nosomap.arrays import Codes, Floats
 from nosomap.errors import NosomapError, suggest
 from nosomap.methods import network_search as search
 from nosomap.methods.bif import bif_text
@@ -117,7 +117,7 @@ class BayesNetClassifier(WeightedClassifier):
     def edges_(self) -> list[tuple[str, str]]:
         return [(self.nodes_[a], self.nodes_[b]) for a, b in np.argwhere(self.graph_)]
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
         features = self.discretiser_.codes(columns_of(self, X, reset=False))
         # Rows run down and classes across, so indexing a table gives rows x classes.
@@ -130,7 +130,7 @@ class BayesNetClassifier(WeightedClassifier):
             log_joint[row] = self._summed_out(np.append(UNSEEN, features[row]))
         return np.asarray(softmax(log_joint, axis=1))
 
-    def _summed_out(self, codes: NDArray[np.intp]) -> NDArray[np.float64]:
+    def _summed_out(self, codes: Codes) -> Floats:
         """One row's log joint with each class, up to a constant."""
         label = {node: at for at, node in enumerate(np.flatnonzero(codes == UNSEEN).tolist())}
         if len(label) > _MOST_UNSEEN:

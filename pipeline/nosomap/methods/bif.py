@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from nosomap.arrays import Array
 
 
 def bif_text(
     nodes: Sequence[str],
     states: Sequence[Iterable[str]],
     families: Sequence[Sequence[int]],
-    tables: Sequence[NDArray[Any]],
+    tables: Sequence[Array],
 ) -> str:
     """A family is a node and then its parents, in the order of its table's axes."""
     names, levels = _words(nodes), [_words(of_node) for of_node in states]

@@ -7,13 +7,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from sklearn.base import clone
 
+from nosomap.arrays import Array
 from nosomap.methods.bayes_net import BayesNetClassifier, Edges
 from nosomap.methods.covariates import Columns, CovariateCoding
 
-Array = NDArray[Any]
 # "table" has the representatives and covariates by name, with text as text, and
 # "representatives" has the same as standardised numbers.
 Inputs = Literal["table", "representatives", "genes", "covariates", "none"]

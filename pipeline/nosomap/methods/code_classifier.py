@@ -4,17 +4,15 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from nosomap.arrays import Array, Flags, Floats, Ints
 from nosomap.errors import NosomapError
-from nosomap.methods.code_lists import CodeLists, Floats, Ints
+from nosomap.methods.code_lists import CodeLists
 
 INNER_FOLDS = 5
-
-Flags = NDArray[np.bool_]
 
 
 class CodeClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -41,7 +39,7 @@ class CodeClassifier(ClassifierMixin, BaseEstimator, ABC):
         probability = self._probability(CodeLists.of(X))
         return np.column_stack([1 - probability, probability])
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
     @abstractmethod

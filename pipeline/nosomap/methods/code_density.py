@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from nosomap.arrays import Floats
 from nosomap.compute.devices import on_device, to_host
-from nosomap.methods.code_lists import Floats
 from nosomap.methods.kernel_sums import log_kernel_sums
 
 _PRIOR_PATIENTS = 1.0

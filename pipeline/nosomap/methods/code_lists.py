@@ -7,13 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import sparse
 
+from nosomap.arrays import Array, Floats, Ints
 from nosomap.errors import NosomapError
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 _NOT_CODES = "X must hold one list of codes per patient, each code as text: [['042', '4019'], ...]."
 
@@ -79,7 +76,7 @@ class CodeLists:
         shape = len(self.codes), len(columns)
         return (self.bag @ sparse.csr_array((np.ones(len(code)), (code, column)), shape)).sign()
 
-    def pool(self, how: np.ufunc, values: NDArray[Any]) -> Floats:
+    def pool(self, how: np.ufunc, values: Array) -> Floats:
         """Reduce one row of `values` per entry over each patient's codes. No code gives 0."""
         pooled = np.zeros((len(self), *values.shape[1:]), values.dtype)
         if len(self.entries):

@@ -4,15 +4,13 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 from sklearn.svm import SVC
 from sklearn.utils.validation import validate_data
 
+from nosomap.arrays import Floats
 from nosomap.methods.weighted_classifier import BinaryClassifier
-
-Floats = NDArray[np.float64]
 
 _MOST_LEAVES = 255
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nosomap.arrays import Array, Floats
 from nosomap.errors import NosomapError
 from nosomap.methods.discretise import is_text
 
-Columns = Mapping[str, NDArray[Any]]
+Columns = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class CovariateCoding:
             levels, {name: float(np.median(v)) if len(v) else 0 for name, v in known.items()}
         )
 
-    def filled(self, columns: Columns) -> dict[str, NDArray[Any]]:
+    def filled(self, columns: Columns) -> dict[str, Array]:
         if lacking := sorted({*self.levels, *self.medians} - columns.keys()):
             raise NosomapError(f"The model needs the covariate '{lacking[0]}'. Add that column.")
         return {name: columns[name] for name in self.levels} | {
@@ -36,7 +37,7 @@ class CovariateCoding:
             for name, median in self.medians.items()
         }
 
-    def numeric(self, columns: Columns) -> list[NDArray[np.float64]]:
+    def numeric(self, columns: Columns) -> list[Floats]:
         """Numbers as they are, and a column per level. An unseen level is NaN in all of those."""
         coded = []
         for name, values in self.filled(columns).items():

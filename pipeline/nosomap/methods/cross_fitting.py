@@ -4,18 +4,14 @@ Genes that were chosen on a sample fit its label by chance too, so its represent
 out than a new sample's will. Bins and trees that are cut there put every new sample on one side.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from nosomap.arrays import Array, Flags
 from nosomap.methods.plaid import PlaidBiclustering
 from nosomap.methods.vip import VIPSelector
 
-Array = NDArray[Any]
 
-
-def inner_folds(y: Array, groups: Array, count: int) -> NDArray[np.bool_]:
+def inner_folds(y: Array, groups: Array, count: int) -> Flags:
     """Folds x rows. Groups are dealt out class by class, and each fold leaves both classes."""
     group_of_row = np.unique(groups, return_inverse=True)[1]
     share = np.bincount(group_of_row, y) / np.bincount(group_of_row)

@@ -8,10 +8,11 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 
+from nosomap.arrays import Flags, Floats, Ints
 from nosomap.methods.baselines import tuned_logistic
-from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier, Flags
+from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier
 from nosomap.methods.code_density import CodeDensity
-from nosomap.methods.code_lists import CodeLists, Floats, Ints
+from nosomap.methods.code_lists import CodeLists
 from nosomap.methods.embedding import CodeEmbedder
 
 # Between unit vectors: one that keeps each code apart, and one that shares among neighbours.

@@ -3,14 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nosomap.arrays import Array, Codes
 from nosomap.errors import NosomapError
-
-Array = NDArray[Any]
 
 UNSEEN = -1
 _BIN_NAMES = {2: ("low", "high"), 3: ("low", "middle", "high")}
@@ -31,7 +29,7 @@ class Discretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.learn(columns_of(self, X, reset=True))
         return self
 
-    def transform(self, X: Any) -> NDArray[np.intp]:
+    def transform(self, X: Any) -> Codes:
         check_is_fitted(self)
         return self.codes(columns_of(self, X, reset=False))
 
@@ -46,7 +44,7 @@ class Discretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.states_ = [states for _, states in found]
         return self
 
-    def codes(self, columns: list[Array]) -> NDArray[np.intp]:
+    def codes(self, columns: list[Array]) -> Codes:
         """`transform`, for the result of `columns_of`."""
         coded: list[Array] = []
         for column, edges, states in zip(columns, self.edges_, self.states_, strict=True):

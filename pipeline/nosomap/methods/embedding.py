@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from nosomap.methods.code_lists import CodeLists, Floats
+from nosomap.arrays import Floats
+from nosomap.methods.code_lists import CodeLists
 
 _PAIRS_TO_TRAIN_ON = 20_000_000
 

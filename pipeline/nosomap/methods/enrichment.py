@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import sparse, stats
+
+from nosomap.arrays import Codes, Floats
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,7 @@ class GeneSets:
         return table.filter(pl.col("hits") > 0).sort("p", "term")
 
 
-def _upper_tail(
-    hits: NDArray[np.integer], sizes: NDArray[np.integer], genes: int, drawn: int
-) -> NDArray[np.float64]:
+def _upper_tail(hits: Codes, sizes: Codes, genes: int, drawn: int) -> Floats:
     """P(so many hits or more). Thousands of terms share a few hundred pairs of counts."""
     p, some = np.ones(len(hits)), hits > 0
     pairs, which = np.unique([hits[some], sizes[some]], axis=1, return_inverse=True)

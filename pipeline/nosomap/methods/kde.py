@@ -10,7 +10,8 @@ from array_api_compat import is_dask_array, is_numpy_array
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nosomap.compute.blocks import Array, map_chunk_pairs
+from nosomap.arrays import DeviceArray
+from nosomap.compute.blocks import map_chunk_pairs
 from nosomap.errors import NosomapError, suggest
 from nosomap.methods.array_input import validated
 from nosomap.methods.kernel_sums import FALLS, log_kernel_sums
@@ -28,7 +29,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
         self.kernel = kernel
         self.bandwidth = bandwidth
 
-    def fit(self, X: Array, y: Any = None, sample_weight: Array | None = None) -> Self:
+    def fit(self, X: DeviceArray, y: Any = None, sample_weight: DeviceArray | None = None) -> Self:
         if self.kernel not in FALLS:
             raise NosomapError(f"'{self.kernel}' is no kernel. {suggest(self.kernel, FALLS)}")
         X = validated(self, X, reset=True, dtype=np.float64, order="C")
@@ -39,7 +40,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
         self.points_, self.weights_ = X, weights / weights.sum()
         return self
 
-    def score_samples(self, X: Array) -> Array:
+    def score_samples(self, X: DeviceArray) -> DeviceArray:
         """The log density at each row of X."""
         check_is_fitted(self)
         X = validated(self, X, reset=False, dtype=np.float64, order="C")
@@ -53,7 +54,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
             total = np.logaddexp(total, by_chunk[:, chunk])
         return total - log_volume if is_dask_array(X) else total.compute() - log_volume
 
-    def score(self, X: Array, y: Any = None) -> float:
+    def score(self, X: DeviceArray, y: Any = None) -> float:
         """The total log likelihood of X."""
         return float(self.score_samples(X).sum())
 
@@ -67,7 +68,7 @@ def _bandwidth(asked: float | str, samples: int, features: int) -> float:
     raise NosomapError(f"bandwidth is {asked!r}. Give a positive number, 'scott' or 'silverman'.")
 
 
-def _weights(given: Array | None, samples: int) -> Array:
+def _weights(given: DeviceArray | None, samples: int) -> DeviceArray:
     if given is None:
         return np.ones(samples)
     weights = np.asarray(
@@ -80,7 +81,7 @@ def _weights(given: Array | None, samples: int) -> Array:
     return weights
 
 
-def _merge_repeats(X: Array, weights: Array) -> tuple[Array, Array]:
+def _merge_repeats(X: DeviceArray, weights: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
     """Equal rows as one heavier point. They are found by a projection, then compared in full."""
     projection = np.einsum("ij,j->i", X, np.random.default_rng(0).random(X.shape[1]))
     _, first, which = np.unique(projection, return_index=True, return_inverse=True)

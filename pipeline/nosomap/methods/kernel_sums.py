@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, device
 
-from nosomap.compute.blocks import Array, map_rows, row_blocks
+from nosomap.arrays import DeviceArray
+from nosomap.compute.blocks import map_rows, row_blocks
 from nosomap.errors import NosomapError
 
 TOLERANCE = 1e-4
@@ -25,7 +26,7 @@ _MOST_RECOMPUTED = 1 / 32  # beyond this share of a tile, the next precision is 
 _LOG_RANGE = {32: 70, 64: 680}  # how far below its largest term a sum still has every digit
 
 # Minus the log of each kernel, from the squared distance in bandwidths.
-FALLS: dict[str, Callable[[Any, Array], Array]] = {
+FALLS: dict[str, Callable[[Any, DeviceArray], DeviceArray]] = {
     "gaussian": lambda xp, d2: 0.5 * d2,
     "exponential": lambda xp, d2: xp.sqrt(d2),
     "tophat": lambda xp, d2: _inside(xp, d2, xp.ones_like(d2)),
@@ -35,13 +36,18 @@ FALLS: dict[str, Callable[[Any, Array], Array]] = {
 }
 
 
-def _inside(xp: Any, d2: Array, height: Array) -> Array:
+def _inside(xp: Any, d2: DeviceArray, height: DeviceArray) -> DeviceArray:
     return -xp.log(xp.where(d2 < 1, height, xp.zeros_like(d2)))
 
 
 def log_kernel_sums(
-    queries: Array, points: Array, weights: Array, *, kernel: str, bandwidth: float
-) -> Array:
+    queries: DeviceArray,
+    points: DeviceArray,
+    weights: DeviceArray,
+    *,
+    kernel: str,
+    bandwidth: float,
+) -> DeviceArray:
     """log sum_j weights[j, k] * K(|queries[i] - points[j]| / bandwidth), of shape (i, k).
 
     Several columns of weights share the work on the distances.
@@ -74,44 +80,51 @@ def log_kernel_sums(
 class _Rows:
     """One side of the product that gives squared distances."""
 
-    def __init__(self, xp: Any, given: Array, centre: Array, bandwidth: float) -> None:
+    def __init__(self, xp: Any, given: DeviceArray, centre: DeviceArray, bandwidth: float) -> None:
         self.xp, self.given, self.centre, self.bandwidth = xp, given, centre, bandwidth
         self._scaled = (given - centre) / bandwidth
         self.norms = xp.vecdot(self._scaled, self._scaled)
         if not xp.all(xp.isfinite(self.norms)):
             raise NosomapError("X contains NaN or infinity. Drop or impute those rows first.")
-        self._factors: dict[int, Array] = {}
+        self._factors: dict[int, DeviceArray] = {}
 
-    def factor(self, bits: int) -> Array:
+    def factor(self, bits: int) -> DeviceArray:
         if bits not in self._factors:
             kind = getattr(self.xp, f"float{bits}")
             parts = (self.xp.astype(part, kind) for part in (self._scaled, self.norms[:, None]))
             self._factors[bits] = self.xp.concat(self._terms(*parts), axis=1)
         return self._factors[bits]
 
-    def _terms(self, scaled: Array, norms: Array) -> list[Array]:
+    def _terms(self, scaled: DeviceArray, norms: DeviceArray) -> list[DeviceArray]:
         return [-2 * scaled, norms, self.xp.ones_like(norms)]
 
 
 class _Points(_Rows):
     def __init__(
-        self, xp: Any, given: Array, centre: Array, bandwidth: float, weights: Array
+        self,
+        xp: Any,
+        given: DeviceArray,
+        centre: DeviceArray,
+        bandwidth: float,
+        weights: DeviceArray,
     ) -> None:
         super().__init__(xp, given, centre, bandwidth)
         self._log_heaviest = xp.log(xp.max(weights))
         self._weights = weights / xp.max(weights)
 
-    def _terms(self, scaled: Array, norms: Array) -> list[Array]:
+    def _terms(self, scaled: DeviceArray, norms: DeviceArray) -> list[DeviceArray]:
         return [scaled, self.xp.ones_like(norms), norms]
 
-    def log_sums(self, logs: Array, least_fall: Array) -> Array:
+    def log_sums(self, logs: DeviceArray, least_fall: DeviceArray) -> DeviceArray:
         """`logs` are log kernels, each row raised by its `least_fall` so that none underflows."""
         xp = self.xp
         sums = xp.exp(logs) @ xp.astype(self._weights, logs.dtype)
         return xp.log(xp.astype(sums, xp.float64)) + (self._log_heaviest - least_fall)[:, None]
 
 
-def _score_block(tiles: list[_Points], kernel: str, log_range: float, block: Array) -> Array:
+def _score_block(
+    tiles: list[_Points], kernel: str, log_range: float, block: DeviceArray
+) -> DeviceArray:
     with np.errstate(all="ignore"):  # log(0), and values that are recomputed
         queries = _Queries(block, tiles[0], kernel, log_range)
         total = queries.log_sums(tiles[0])
@@ -123,21 +136,21 @@ def _score_block(tiles: list[_Points], kernel: str, log_range: float, block: Arr
 class _Queries(_Rows):
     """A block of queries on its way through the tiles of points."""
 
-    def __init__(self, given: Array, like: _Rows, kernel: str, log_range: float) -> None:
+    def __init__(self, given: DeviceArray, like: _Rows, kernel: str, log_range: float) -> None:
         super().__init__(like.xp, given, like.centre, like.bandwidth)
         self._kernel, self._log_range = kernel, log_range
         self._fall = partial(FALLS[kernel], self.xp)
         self._precisions = [bits for bits, most in _LOG_RANGE.items() if log_range < most]
         self._nearest = self.xp.full_like(self.norms, math.inf)
 
-    def log_sums(self, points: _Points) -> Array:
+    def log_sums(self, points: _Points) -> DeviceArray:
         while self._precisions:
             if (sums := self._by_product(points, self._precisions[0])) is not None:
                 return sums
             del self._precisions[0]  # What failed on this tile is not tried on the next.
         return self._by_differences(points)
 
-    def _by_product(self, points: _Points, bits: int) -> Array | None:
+    def _by_product(self, points: _Points, bits: int) -> DeviceArray | None:
         """The tile's log sums, or None if this precision cannot give them cheaply."""
         xp, left = self.xp, self.factor(bits)
         # Rounding errors of a dot product add like a random walk; this is over five sigma of it.
@@ -165,7 +178,7 @@ class _Queries(_Rows):
             logs[doubtful] = xp.astype(exact, d2.dtype)
         return points.log_sums(logs, least_fall)
 
-    def _doubtful_below(self, error: Array) -> Array:
+    def _doubtful_below(self, error: DeviceArray) -> DeviceArray:
         """Per query, the squared distance under which `error` in it could change the result."""
         xp, gaussian = self.xp, self._kernel == "gaussian"
         if not gaussian and self._kernel != "exponential":
@@ -180,19 +193,19 @@ class _Queries(_Rows):
         accurate_from = error / (2 * TOLERANCE)  # An error e in d² is an error e / 2d in d.
         return xp.minimum(accurate_from, xp.sqrt(self._nearest) + negligible) ** 2 + error
 
-    def _exact(self, points: _Points, pairs: Array) -> Array:
+    def _exact(self, points: _Points, pairs: DeviceArray) -> DeviceArray:
         """Squared distances of some pairs, given as flat places in the tile."""
         xp, width = self.xp, points.given.shape[0]
         gaps = xp.take(self.given, pairs // width, axis=0)
         gaps -= xp.take(points.given, pairs % width, axis=0)
         return xp.vecdot(gaps, gaps) / self.bandwidth**2
 
-    def _by_differences(self, points: _Points) -> Array:
+    def _by_differences(self, points: _Points) -> DeviceArray:
         xp = self.xp
         gaps = (points.given - self.given[row, :] for row in range(self.given.shape[0]))
         falls = self._fall(xp.stack([xp.vecdot(gap, gap) for gap in gaps]) / self.bandwidth**2)
         least_fall = self._finite(xp.min(falls, axis=1))
         return points.log_sums(least_fall[:, None] - falls, least_fall)
 
-    def _finite(self, values: Array) -> Array:
+    def _finite(self, values: DeviceArray) -> DeviceArray:
         return self.xp.where(self.xp.isfinite(values), values, self.xp.zeros_like(values))

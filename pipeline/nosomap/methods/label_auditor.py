@@ -11,12 +11,12 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from nosomap.arrays import Codes, Floats, Values
 from nosomap.errors import NosomapError
-from nosomap.methods.association import Codes
 from nosomap.methods.label_pairs import Verdict, judge_pair
-from nosomap.methods.label_scores import Evidence, Floats
+from nosomap.methods.label_scores import Evidence
 from nosomap.methods.preparation import Preparation
-from nosomap.methods.units import Kind, Log, Values
+from nosomap.methods.units import Kind, Log
 
 Verdicts = dict[tuple[int, int], Verdict]
 

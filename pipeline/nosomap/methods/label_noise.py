@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from nosomap.methods.label_scores import Floats
+from nosomap.arrays import Floats
 
 _ROUNDS = 15
 _ROUNDS_AT_FIRST_RATE = 5

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from nosomap.methods.association import Codes, explained
+from nosomap.arrays import Codes, Flags, Floats, Rows
+from nosomap.methods.association import explained
 from nosomap.methods.label_noise import Mixture, infer, refit
-from nosomap.methods.label_scores import Evidence, FilterScorer, Floats, RidgeScorer, Rows
+from nosomap.methods.label_scores import Evidence, FilterScorer, RidgeScorer
 
 MIN_CLASS = 5
 # At this gap the best rule still errs on a tenth of two equal classes. Overlapping classes can
@@ -61,7 +61,7 @@ def most_flips(samples: int, classes: int) -> float:
 def judge_pair(
     evidence: Evidence,
     members: Rows,
-    in_second: NDArray[np.bool_],
+    in_second: Flags,
     classes: int,
     covariates: Mapping[str, Codes],
     seed: int,
@@ -132,7 +132,7 @@ def _by(
     return Verdict(log_odds, rate, gap, float(accuracy), "all" if is_ridge else "filtered", reason)
 
 
-def _is_sound(mixture: Mixture, given: Floats, limit: float) -> NDArray[np.bool_]:
+def _is_sound(mixture: Mixture, given: Floats, limit: float) -> Flags:
     """For each run: two clear classes, each mostly labelled as itself, and not a mere corner of
     the samples so labelled."""
     rate = mixture.flip_rate

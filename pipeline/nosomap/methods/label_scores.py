@@ -4,17 +4,14 @@ A scorer takes labels between -1 and 1 of shape (members, runs), one run per col
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
+from nosomap.arrays import Codes, Floats, Rows, Values
 from nosomap.errors import NosomapError
-from nosomap.methods.units import Values
-
-Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
 
 # In units of the kernel's mean eigenvalue. Much more, and the labels drift to whatever
 # dominates the data; much less, and each sample is judged by noise.
@@ -29,12 +26,10 @@ class Evidence:
 
     standardised: Values
     kernel: Floats
-    groups: NDArray[np.integer[Any]]
+    groups: Codes
 
     @classmethod
-    def of(
-        cls, standardised: Values, spreads: Values | None, groups: NDArray[np.integer[Any]]
-    ) -> Self:
+    def of(cls, standardised: Values, spreads: Values | None, groups: Codes) -> Self:
         """With `spreads`, the kernel weighs the features as they were before standardising."""
         samples = standardised.shape[1]
         if samples > MAX_SAMPLES:

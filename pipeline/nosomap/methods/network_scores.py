@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from nosomap.arrays import Array
 from nosomap.errors import NosomapError
 
-Array = NDArray[Any]
 Score = Literal["bdeu", "bds"]
 
 _MOST_CELLS = 10_000_000

@@ -1,14 +1,12 @@
 """Finds a network's structure. A graph is a boolean matrix with `[parent, child]` set."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from nosomap.arrays import Array, Flags
 from nosomap.methods.network_scores import Counts
 
-Graph = NDArray[np.bool_]
+Graph = Flags
 
 # Gains closer than this are ties, which go to the first edge on every machine.
 _TIE = 1e-7
@@ -62,7 +60,7 @@ def hill_climb(
     return graph
 
 
-def _best_move(graph: Graph, reach: Graph, gains: NDArray[Any]) -> tuple[int, int, bool] | None:
+def _best_move(graph: Graph, reach: Graph, gains: Array) -> tuple[int, int, bool] | None:
     """(parent, child, whether to reverse the edge and not toggle it), among those with no cycle."""
     toggles = np.where(reach.T, -np.inf, gains).ravel()
     parents, children = np.nonzero(graph)
@@ -77,9 +75,7 @@ def _best_move(graph: Graph, reach: Graph, gains: NDArray[Any]) -> tuple[int, in
     return int(parents[at]), int(children[at]), True
 
 
-def with_children(
-    graph: Graph, forbidden: Graph, parent: int, children: NDArray[np.bool_]
-) -> Graph:
+def with_children(graph: Graph, forbidden: Graph, parent: int, children: Flags) -> Graph:
     """The graph with an edge to each of the children, unless that is barred or makes a cycle."""
     graph = graph.copy()
     graph[parent] |= children & ~forbidden[parent] & ~descendants(graph)[:, parent]
@@ -87,7 +83,7 @@ def with_children(
     return graph
 
 
-def informative(counts: Counts, target: int, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def informative(counts: Counts, target: int, allowed: Flags) -> Flags:
     """The allowed nodes that an edge with the target would fit better, or else the nearest one."""
     gains = counts.scores_with_each(target, []) - counts.score(target, [])
     gains[target], gains[~allowed] = -np.inf, -np.inf

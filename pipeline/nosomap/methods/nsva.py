@@ -4,13 +4,12 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nosomap.arrays import Flags, Floats, Values
 from nosomap.errors import NosomapError
-from nosomap.methods.units import Values
 
 _MOST_STEPS = 1_000
 
@@ -38,7 +37,7 @@ class NSVASelector(SelectorMixin, BaseEstimator):
         self.scores_ = nsva_scores(X.T)
         return self
 
-    def _get_support_mask(self) -> NDArray[np.bool_]:
+    def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
         size = len(self.scores_)
         count = self.keep if isinstance(self.keep, Integral) else max(round(self.keep * size), 1)
@@ -52,7 +51,7 @@ class NSVASelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def nsva_scores(values: Values) -> NDArray[np.float64]:
+def nsva_scores(values: Values) -> Floats:
     """For nonnegative features x samples. Power iteration keeps the vector nonnegative too."""
     loadings = np.full(values.shape[1], values.shape[1] ** -0.5, values.dtype)
     for _ in range(_MOST_STEPS):

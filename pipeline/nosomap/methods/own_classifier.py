@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 from sklearn import config_context
@@ -14,9 +13,10 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from nosomap.arrays import Array, Flags, Floats, Ints
 from nosomap.errors import NosomapError
-from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier, Flags
-from nosomap.methods.code_lists import CodeLists, Floats, Ints
+from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier
+from nosomap.methods.code_lists import CodeLists
 
 COMMONEST_CODES = 2_000
 
@@ -54,7 +54,7 @@ class OwnClassifier(ClassifierMixin, BaseEstimator):
         self.estimator_ = estimator
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         with self._blamed():
             return np.asarray(self.classes_[np.ravel(self.estimator_.predict(X.copy()))])
 

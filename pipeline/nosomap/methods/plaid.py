@@ -3,16 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, BiclusterMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
+from nosomap.arrays import Array, Flags, Floats
 from nosomap.errors import NosomapError
 from nosomap.methods.plaid_layers import find_layers
 from nosomap.methods.principal import principal_scores
-
-Floats = NDArray[np.float64]
 
 
 class PlaidBiclustering(TransformerMixin, BiclusterMixin, BaseEstimator):
@@ -83,7 +81,7 @@ class PlaidBiclustering(TransformerMixin, BiclusterMixin, BaseEstimator):
         X = validate_data(self, X, dtype=np.float64, reset=False)
         return np.asarray((X - self.mean_) @ self.components_.T)
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
         """B1 for the first bicluster, B1_2 for its second component, and PC for the stand-in."""
         check_is_fitted(self)
         _check_feature_names_in(self, input_features, generate_names=False)
@@ -94,9 +92,7 @@ class PlaidBiclustering(TransformerMixin, BiclusterMixin, BaseEstimator):
         ]
         return np.array(names, dtype=object)
 
-    def _components(
-        self, centred: Floats, columns: NDArray[np.bool_]
-    ) -> list[tuple[float, Floats]]:
+    def _components(self, centred: Floats, columns: Flags) -> list[tuple[float, Floats]]:
         """(share of variance, unit loadings), signed so that each rises with its features."""
         block = centred[:, columns]
         scores = principal_scores(block)

@@ -11,12 +11,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaln, ndtri
 
+from nosomap.arrays import Array, Flags
 from nosomap.methods.principal import principal_scores
-
-Array = NDArray[Any]
 
 MIN_MEMBERS = 2
 _LEVEL = 0.01
@@ -30,8 +28,8 @@ _ROUNDING, _TIE = 1e-20, 1e-9
 class Layer:
     """Masks and effects over all samples and features. The sample effects sum to 0."""
 
-    samples: NDArray[np.bool_]
-    features: NDArray[np.bool_]
+    samples: Flags
+    features: Flags
     sample_effects: Array
     feature_effects: Array
 

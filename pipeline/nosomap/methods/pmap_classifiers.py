@@ -12,8 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from nosomap.methods.association import Codes
-from nosomap.methods.label_scores import Floats
+from nosomap.arrays import Codes, Floats
 from nosomap.methods.own_classifier import OwnClassifier
 
 _COSTS, _WIDTHS = (1, 10, 100), (0.1, 0.5, 2)

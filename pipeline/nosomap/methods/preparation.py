@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nosomap.arrays import Array, Codes, Flags, Rows, Values
 from nosomap.errors import NosomapError
-from nosomap.methods.units import Kind, Log, Units, Values, kind_of, survey
+from nosomap.methods.units import Kind, Log, Units, kind_of, survey
 
 Fill = Literal["mean", "median"]
 
 
-def usable(block: Values, max_missing: float) -> NDArray[np.bool_]:
+def usable(block: Values, max_missing: float) -> Flags:
     """Which rows of features x samples vary, and are measured in enough of the samples."""
     varies = np.fmax.reduce(block, axis=1) > np.fmin.reduce(block, axis=1)
     return np.asarray(varies & (np.isnan(block).mean(axis=1) <= max_missing))
@@ -34,7 +34,7 @@ def filled(block: Values, centres: Values) -> Values:
     return np.where(gaps, centres[:, None], block) if gaps.any() else block
 
 
-def one_probe_per_gene(genes: NDArray[np.integer[Any]], means: Values) -> NDArray[np.intp]:
+def one_probe_per_gene(genes: Codes, means: Values) -> Rows:
     """The positions of each gene's probe of highest mean. A gene below 0 stands for none."""
     order = np.lexsort((-means, genes))
     first = np.diff(genes[order], prepend=-1) != 0
@@ -59,7 +59,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         missing: Fill = "mean",
         max_missing: float = 0.2,
         scale: bool = True,
-        genes: Sequence[int] | NDArray[np.integer[Any]] | None = None,
+        genes: Sequence[int] | Codes | None = None,
     ) -> None:
         self.log = log
         self.missing = missing
@@ -103,7 +103,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         block /= self.scale_[:, None]
         return block.T
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
         return np.asarray(
             OneToOneFeatureMixin.get_feature_names_out(self, input_features)[self.kept_]
         )

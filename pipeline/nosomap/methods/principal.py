@@ -1,12 +1,11 @@
 """Principal components through the smaller of a matrix's two Gram matrices."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+
+from nosomap.arrays import Array, Floats
 
 
-def principal_scores(centred: NDArray[Any], count: int | None = None) -> NDArray[np.float64]:
+def principal_scores(centred: Array, count: int | None = None) -> Floats:
     """Samples x components, the largest first: at most `count`, and none that is only rounding."""
     wide = centred.shape[0] <= centred.shape[1]
     gram = centred @ centred.T if wide else centred.T @ centred

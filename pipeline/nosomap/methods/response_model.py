@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nosomap.arrays import Array
 from nosomap.methods.bayes_net import BayesNetClassifier
 from nosomap.methods.classifier_panel import Classifiers, Features, Panel, seeded
 from nosomap.methods.covariates import Columns
@@ -16,8 +16,6 @@ from nosomap.methods.plaid import PlaidBiclustering
 from nosomap.methods.preparation import Preparation
 from nosomap.methods.vip import VIPSelector
 from nosomap.methods.weighted_classifier import FLOATS, BinaryClassifier
-
-Array = NDArray[Any]
 
 
 class ResponseModel(BinaryClassifier):

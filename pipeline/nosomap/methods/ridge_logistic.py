@@ -3,14 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.utils.validation import validate_data
 
+from nosomap.arrays import Codes, Floats
 from nosomap.methods.principal import principal_scores
 from nosomap.methods.weighted_classifier import FLOATS, BinaryClassifier
-
-Floats = NDArray[np.float64]
 
 # In units of the total variance of X, from the strongest down
 _PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
@@ -51,7 +49,7 @@ class RidgeLogistic(BinaryClassifier):
 
 
 def _newton(
-    design: Floats, y: NDArray[np.intp], weights: Floats, penalty: float, solution: Floats
+    design: Floats, y: Codes, weights: Floats, penalty: float, solution: Floats
 ) -> tuple[Floats, float]:
     """The solution from a warm start, and its loss with each row left out by one Newton step."""
     ridge = np.append(1e-10, np.full(len(solution) - 1, penalty))

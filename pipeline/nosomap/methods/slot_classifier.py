@@ -10,9 +10,10 @@ from sklearn.base import clone
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from nosomap.methods.code_classifier import CodeClassifier, Flags
+from nosomap.arrays import Flags, Floats, Ints
+from nosomap.methods.code_classifier import CodeClassifier
 from nosomap.methods.code_density import CodeDensity
-from nosomap.methods.code_lists import CodeLists, Floats, Ints
+from nosomap.methods.code_lists import CodeLists
 
 SLOTS = 20
 DIMENSIONS = 8

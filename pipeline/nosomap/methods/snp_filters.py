@@ -1,23 +1,20 @@
 """The tests by which SNPs are filtered. Each takes a block of features x samples."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import fdtrc, gammaln
 
-from nosomap.methods.association import Codes
-from nosomap.methods.label_scores import Floats
-from nosomap.methods.units import Values
+from nosomap.arrays import Codes, Flags, Floats, Ints, Values
 
 _TERMS_PER_STEP = 1 << 20
 _ROWS_PER_STEP = 128
 
 
-def genotype_counts(calls: Values) -> NDArray[np.int64]:
+def genotype_counts(calls: Values) -> Ints:
     """Features x (AA, AB, BB)."""
     return np.column_stack([np.count_nonzero(calls == copies, axis=1) for copies in range(3)])
 
 
-def hardy_weinberg(counts: NDArray[np.int64]) -> Floats:
+def hardy_weinberg(counts: Ints) -> Floats:
     """The two-sided exact p of Wigginton, Cutler and Abecasis (2005), for each row of counts."""
     people, mixed = counts.sum(axis=1), counts[:, 1]
     rare = 2 * np.minimum(counts[:, 0], counts[:, 2]) + mixed
@@ -56,7 +53,7 @@ def anova(values: Values, classes: Codes) -> Floats:
     return np.asarray(np.nan_to_num(fdtrc(present - 1, total - present, f), nan=1))
 
 
-def prune(values: Values, most_r2: float, window: int) -> NDArray[np.bool_]:
+def prune(values: Values, most_r2: float, window: int) -> Flags:
     """Which features stay: in order, each whose r² with every kept one among the `window` before
     it is at most `most_r2`. No value may be missing."""
     keep = np.ones(len(values), bool)

@@ -7,18 +7,17 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 from array_api_compat import array_namespace
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from nosomap.compute.blocks import Array
+from nosomap.arrays import Array, DeviceArray, Floats
 from nosomap.compute.devices import beside, to_host
 from nosomap.compute.feature_blocks import FeatureBlocks
 from nosomap.errors import NosomapError
 from nosomap.methods import som_kernels as kernels
 from nosomap.methods.array_input import validated
-from nosomap.methods.som_grid import Floats, Grid, Topology
+from nosomap.methods.som_grid import Grid, Topology
 from nosomap.methods.som_sketch import FEATURES_PER_UNIT, next_codebook, sketch
 
 MAX_UNITS = 10_000
@@ -28,8 +27,8 @@ _SHARE_DECAYING = 0.8
 
 class Checkpoint(Protocol):
     def __contains__(self, key: str, /) -> bool: ...
-    def __getitem__(self, key: str, /) -> NDArray[Any]: ...
-    def __setitem__(self, key: str, array: NDArray[Any], /) -> None: ...
+    def __getitem__(self, key: str, /) -> Array: ...
+    def __setitem__(self, key: str, array: Array, /) -> None: ...
 
 
 class FeatureSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -65,7 +64,7 @@ class FeatureSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.tol = tol
         self.random_state = random_state
 
-    def fit(self, X: Array, y: Any = None, *, checkpoint: Checkpoint | None = None) -> Self:
+    def fit(self, X: DeviceArray, y: Any = None, *, checkpoint: Checkpoint | None = None) -> Self:
         """`checkpoint` is any mapping that stores arrays. A fit on the same X resumes from it."""
         grid = self.grid_ = self._checked_grid()
         blocks = FeatureBlocks(self._validated(X, reset=True))
@@ -99,17 +98,17 @@ class FeatureSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.best_units_ = np.concatenate(best)
         return self
 
-    def transform(self, X: Array) -> Floats:
+    def transform(self, X: DeviceArray) -> Floats:
         """pMAPs, samples x units: the smoothed mean over each unit's features in the last epoch."""
         check_is_fitted(self)
         blocks = FeatureBlocks(self._validated(X, reset=False))
         sums = blocks.reduce(partial(kernels.unit_sums, self.members_, self.grid_.units))[0]
         return next_codebook(self.grid_, _finite(sums), self.radius).T
 
-    def fit_transform(self, X: Array, y: Any = None, **settings: Any) -> Floats:
+    def fit_transform(self, X: DeviceArray, y: Any = None, **settings: Any) -> Floats:
         return np.array(self.fit(X, **settings).codebook_.T)
 
-    def _validated(self, X: Array, *, reset: bool) -> Array:
+    def _validated(self, X: DeviceArray, *, reset: bool) -> DeviceArray:
         # Values are checked through their sums, which spares a pass.
         floats = [np.float64, np.float32, np.int8, np.uint8]
         return validated(self, X, reset=reset, dtype=floats, ensure_all_finite=False)
@@ -133,7 +132,7 @@ class FeatureSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
 def _sample(
     blocks: FeatureBlocks, grid: Grid, rng: np.random.Generator
-) -> tuple[Array, Floats, float]:
+) -> tuple[DeviceArray, Floats, float]:
     """A bounded sample of the features as rows, their centre, and their RMS distance from it."""
     size = min(FEATURES_PER_UNIT * grid.units, max(_SKETCH_VALUES // blocks.samples, grid.units))
     wanted = np.arange(min(blocks.features, size))

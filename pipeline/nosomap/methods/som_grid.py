@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+
+from nosomap.arrays import Array, Flags, Floats
 
 Topology = Literal["rectangular", "hexagonal"]
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Grid:
             return np.column_stack([column + row % 2 / 2, row * np.sqrt(0.75)])
         return np.column_stack([column, row]).astype(float)
 
-    def adjacent(self, one: NDArray[Any], other: NDArray[Any]) -> NDArray[np.bool_]:
+    def adjacent(self, one: Array, other: Array) -> Flags:
         """Whether units touch: six do on a hexagonal grid, and eight on a rectangular one."""
         step = self.places[one] - self.places[other]
         return np.asarray(np.einsum("...d,...d->...", step, step) < 2.5)

@@ -11,16 +11,16 @@ import numpy as np
 from array_api_compat import array_namespace, device, is_numpy_array
 from numpy.typing import NDArray
 
-from nosomap.compute.blocks import Array
+from nosomap.arrays import DeviceArray, Floats, Rows
 from nosomap.compute.devices import beside, segment_sum, to_host
-from nosomap.methods.som_grid import Floats, Grid
+from nosomap.methods.som_grid import Grid
 
 Units = NDArray[np.int32]
 
 _CPU_SCORES, _GPU_SCORES = 1 << 18, 1 << 25  # per tile: a core's cache, and 128 MB
 
 
-def as_rows(block: Array, centre: Array) -> Array:
+def as_rows(block: DeviceArray, centre: DeviceArray) -> DeviceArray:
     xp, (samples, features) = array_namespace(block), block.shape
     rows = xp.empty((features, samples + 1), dtype=xp.float32, device=device(block))
     exact = xp.float32 if block.dtype == xp.float32 else xp.float64
@@ -37,26 +37,26 @@ def ranker(codebook: Floats) -> NDArray[np.float32]:
     return np.vstack([codebook.T, -halves], dtype=np.float32, casting="same_kind")
 
 
-def _edges(like: Array, count: int, units: int) -> Iterator[slice]:
+def _edges(like: DeviceArray, count: int, units: int) -> Iterator[slice]:
     step = max((_CPU_SCORES if is_numpy_array(like) else _GPU_SCORES) // units, 64)
     return (slice(at, min(at + step, count)) for at in range(0, count, step))
 
 
-def nearest(rows: Array, ranks: Array) -> Array:
+def nearest(rows: DeviceArray, ranks: DeviceArray) -> DeviceArray:
     xp = array_namespace(rows)
     tiles = _edges(rows, rows.shape[0], ranks.shape[1])
     return xp.concat([xp.argmax(rows[tile, :] @ ranks, axis=1) for tile in tiles])
 
 
-def _tiles(block: Array, centre: Floats, units: int) -> Iterator[tuple[slice, Array]]:
+def _tiles(block: DeviceArray, centre: Floats, units: int) -> Iterator[tuple[slice, DeviceArray]]:
     offset = beside(block, centre)
     for tile in _edges(block, block.shape[1], units // 4 + 1):
         yield tile, as_rows(block[:, tile], offset)
 
 
 def take_features(
-    wanted: NDArray[np.intp], travels: bool, block: Array, start: int
-) -> tuple[int, Array]:
+    wanted: Rows, travels: bool, block: DeviceArray, start: int
+) -> tuple[int, DeviceArray]:
     """What `travels` to a Dask client goes as NumPy, since the client may have no GPU."""
     first, last = np.searchsorted(wanted, [start, start + block.shape[1]])
     if last - first < block.shape[1]:
@@ -67,7 +67,7 @@ def take_features(
 
 
 def epoch_sums(
-    centre: Floats, ranks: NDArray[np.float32], block: Array, start: int
+    centre: Floats, ranks: NDArray[np.float32], block: DeviceArray, start: int
 ) -> tuple[Floats, Units]:
     """Each unit's sum and count of the features nearest to it, and those units."""
     xp, units, here = array_namespace(block), ranks.shape[1], beside(block, ranks)
@@ -78,7 +78,7 @@ def epoch_sums(
     return to_host(sums), to_host(xp.concat(found)).astype(np.int32)
 
 
-def unit_sums(assigned: Units, units: int, block: Array, start: int) -> tuple[Floats, None]:
+def unit_sums(assigned: Units, units: int, block: DeviceArray, start: int) -> tuple[Floats, None]:
     """As `epoch_sums`, for features whose units are settled. The sums are not centred."""
     xp, size = array_namespace(block), block.shape[1]
     centre = np.nan_to_num(to_host(block[:, 0]).astype(float), posinf=0, neginf=0)
@@ -92,7 +92,7 @@ def unit_sums(assigned: Units, units: int, block: Array, start: int) -> tuple[Fl
 
 
 def errors(
-    centre: Floats, ranks: NDArray[np.float32], grid: Grid, block: Array, start: int
+    centre: Floats, ranks: NDArray[np.float32], grid: Grid, block: DeviceArray, start: int
 ) -> tuple[Floats, Units]:
     """The sum of distances to the best units, the count of those apart from the second best."""
     xp, here = array_namespace(block), beside(block, ranks)
@@ -110,7 +110,7 @@ def errors(
     return np.array([float(distance), (~grid.adjacent(first, other)).sum()]), first.astype(np.int32)
 
 
-def _without(scores: Array, columns: Array) -> Any:
+def _without(scores: DeviceArray, columns: DeviceArray) -> Any:
     if is_numpy_array(scores):
         scores[np.arange(len(scores)), columns] = -np.inf
         return scores

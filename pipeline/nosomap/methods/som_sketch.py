@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from array_api_compat import array_namespace
 
-from nosomap.compute.blocks import Array, row_blocks
+from nosomap.arrays import DeviceArray, Floats
+from nosomap.compute.blocks import row_blocks
 from nosomap.compute.devices import beside, segment_sum, to_host
-from nosomap.methods.som_grid import Floats, Grid
+from nosomap.methods.som_grid import Grid
 from nosomap.methods.som_kernels import nearest, ranker
 
 DIRECTIONS = 32
@@ -28,7 +29,12 @@ def next_codebook(grid: Grid, sums: Floats, radius: float) -> Floats:
 
 
 def sketch(
-    rows: Array, grid: Grid, radii: Sequence[float], rng: np.random.Generator, *, is_sample: bool
+    rows: DeviceArray,
+    grid: Grid,
+    radii: Sequence[float],
+    rng: np.random.Generator,
+    *,
+    is_sample: bool,
 ) -> Floats:
     """A centred codebook after one epoch per radius. `rows` are as `as_rows` gives them."""
     xp, count = array_namespace(rows), rows.shape[0]
@@ -58,7 +64,7 @@ def sketch(
     return codebook
 
 
-def _sums(matched: Array, summed: Array, codebook: Floats, grid: Grid) -> Floats:
+def _sums(matched: DeviceArray, summed: DeviceArray, codebook: Floats, grid: Grid) -> Floats:
     """Each unit's sum of the rows of `summed` whose rows of `matched` are nearest to it."""
     best = nearest(matched, beside(matched, ranker(codebook)))
     return to_host(segment_sum(summed, best, grid.units)).astype(float)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from scipy.stats import entropy
 
-from nosomap.methods.label_scores import Floats
+from nosomap.arrays import Floats
 
 
 def spectrum(pmaps: Floats) -> Floats:

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.cluster import DBSCAN, HDBSCAN, OPTICS
 from sklearn.metrics import euclidean_distances, silhouette_score
 
-from nosomap.methods.association import Codes
-from nosomap.methods.label_scores import Floats
+from nosomap.arrays import Codes, Flags, Floats
 
 Method = Literal["hdbscan", "dbscan", "optics"]
 
@@ -24,7 +22,7 @@ class Subtypes:
     """`of` numbers each sample's subtype from 0, the largest first, with -1 for none."""
 
     of: Codes
-    is_core: NDArray[np.bool_]
+    is_core: Flags
     silhouette: float
 
 

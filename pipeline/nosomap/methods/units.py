@@ -1,14 +1,14 @@
 """Brings intensities and counts to a log scale, each sample by its own values alone."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nosomap.arrays import Floats, Values
 from nosomap.errors import NosomapError
 
-Values = NDArray[np.floating[Any]]
 Kind = Literal["as_given", "logged", "intensities", "counts"]
 Log = bool | Literal["auto"]
 
@@ -30,7 +30,7 @@ DESCRIPTIONS: dict[Kind, str] = {
 }
 
 
-def survey(block: Values) -> NDArray[np.float64]:
+def survey(block: Values) -> Floats:
     """The sums named in `SURVEYED` for each sample of features x samples. Blocks add up."""
     positive, below = block > 0, np.fmin(block, 0)
     terms = (
@@ -46,7 +46,7 @@ def survey(block: Values) -> NDArray[np.float64]:
     return np.array([term.sum(axis=0, dtype=np.float64) for term in terms])
 
 
-def kind_of(surveyed: NDArray[np.float64], log: Log) -> Kind:
+def kind_of(surveyed: Floats, log: Log) -> Kind:
     """What the values are. Only their range and form decide it, and no label."""
     values, large, whole, positive, negative, total, logs, _ = surveyed.sum(axis=1)
     if log is False or not positive:
@@ -75,7 +75,7 @@ class Units:
     floor: NDArray[np.float32]
 
     @classmethod
-    def of(cls, surveyed: NDArray[np.float64], kind: Kind) -> Self:
+    def of(cls, surveyed: Floats, kind: Kind) -> Self:
         _, _, _, positive, negative, total, logs, negative_squares = surveyed
         factor = np.ones(len(total))
         if kind == "counts":

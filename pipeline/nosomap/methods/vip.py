@@ -3,16 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nosomap.arrays import Array, Flags
 from nosomap.errors import NosomapError
-
-Array = NDArray[Any]
 
 _EXHAUSTED = 1e-10
 
@@ -43,12 +41,12 @@ class VIPSelector(SelectorMixin, BaseEstimator):
         self.support_ = self._chosen(self.scores_)
         return self
 
-    def supports_within(self, X: Array, y: Array, subsets: Array) -> list[NDArray[np.bool_]]:
+    def supports_within(self, X: Array, y: Array, subsets: Array) -> list[Flags]:
         """What a fit to each of subsets x samples would keep, from shared passes over X."""
         return list(map(self._chosen, _vip(X, _indicators(y), subsets, self.n_components)))
 
-    def _chosen(self, scores: Array) -> NDArray[np.bool_]:
-        kept: NDArray[np.bool_] = scores > (self.threshold or 0)
+    def _chosen(self, scores: Array) -> Flags:
+        kept: Flags = scores > (self.threshold or 0)
         if self.top is not None and kept.sum() > self.top:
             last = np.partition(scores, -self.top)[-self.top]
             kept = scores > last
@@ -56,7 +54,7 @@ class VIPSelector(SelectorMixin, BaseEstimator):
         kept[scores.argmax()] = True
         return kept
 
-    def _get_support_mask(self) -> NDArray[np.bool_]:
+    def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
         return self.support_
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,15 +15,14 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from nosomap.arrays import Array, Codes, Floats
 from nosomap.errors import NosomapError
 
 FLOATS = (np.float64, np.float32)
 
 
 class WeightedClassifier(ClassifierMixin, BaseEstimator):
-    def _labels(
-        self, X: Any, y: Any, sample_weight: Any
-    ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    def _labels(self, X: Any, y: Any, sample_weight: Any) -> tuple[Codes, Floats]:
         """Set `classes_`, and give each row's place in it and its weight."""
         y = column_or_1d(y, warn=True)
         if y.dtype.kind != "b":
@@ -40,7 +38,7 @@ class WeightedClassifier(ClassifierMixin, BaseEstimator):
         weights = _check_sample_weight(sample_weight, y, dtype=np.float64, ensure_non_negative=True)
         return classes, weights
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
@@ -48,7 +46,7 @@ class WeightedClassifier(ClassifierMixin, BaseEstimator):
 class BinaryClassifier(WeightedClassifier):
     """Two classes and numeric X. A subclass gives the second class's `_probability`."""
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
         second = self._probability(validate_data(self, X, reset=False, dtype=FLOATS))
         return np.column_stack([1 - second, second])

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nosomap.arrays import Array
 from nosomap.compute.cluster import on_one_thread
 from nosomap.compute.devices import Device
 from nosomap.errors import Interrupted
@@ -82,10 +82,10 @@ class SavedArrays:
     def __contains__(self, key: str) -> bool:
         return (self.folder / f"{key}.npy").exists()
 
-    def __getitem__(self, key: str) -> NDArray[Any]:
+    def __getitem__(self, key: str) -> Array:
         return np.asarray(np.load(io.BytesIO((self.folder / f"{key}.npy").read_bytes())))
 
-    def __setitem__(self, key: str, array: NDArray[Any]) -> None:
+    def __setitem__(self, key: str, array: Array) -> None:
         content = io.BytesIO()
         np.save(content, array, allow_pickle=False)
         make_folder(self.folder)

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from nosomap.arrays import Floats
 from nosomap.compute.threads import inside_task
 from nosomap.errors import NosomapError
 from nosomap.methods.weighted_classifier import WeightedClassifier
@@ -72,7 +72,7 @@ class MapClassifier(WeightedClassifier, ABC):
         self.network_.eval()
         return self
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
         maps = self._maps(validate_data(self, X, dtype=np.float64, reset=False))
         with torch.no_grad():
@@ -98,7 +98,7 @@ class MapClassifier(WeightedClassifier, ABC):
                 self._loss(maps[rows], y[rows], weights[rows], rng).backward()
                 optimiser.step()
 
-    def _maps(self, X: NDArray[np.float64]) -> Tensor:
+    def _maps(self, X: Floats) -> Tensor:
         """Samples x rows x columns."""
         maps = np.zeros((len(X), math.prod(self.grid_)), np.float32)
         maps[:, : X.shape[1]] = (X - self.centre_) / self.scale_

@@ -5,11 +5,10 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Codes, Flags
 from nosomap.errors import NosomapError, suggest
 from nosomap.evaluation.splits import stratified_holdout
-from nosomap.methods.association import Codes
 from nosomap.methods.label_pairs import MIN_CLASS
 from nosomap.studies.audit.job import AuditJob
 from nosomap.studies.omics.samples import Samples, column_named
@@ -34,7 +33,7 @@ class Cases:
     covariates: dict[str, Codes]
     named: list[str]
     control: int | None
-    splits: dict[str, NDArray[np.bool_]]
+    splits: dict[str, Flags]
 
     @classmethod
     def of(cls, samples: Samples, job: AuditJob) -> Self:

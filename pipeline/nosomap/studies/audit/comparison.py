@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nosomap.arrays import Codes, Floats
 from nosomap.evaluation.class_metrics import LARGEST, class_metrics
 from nosomap.evaluation.intervals import difference
 from nosomap.evaluation.metrics import Measured, resample_groups
 from nosomap.evaluation.summary import metrics
-from nosomap.methods.association import Codes
-from nosomap.methods.label_scores import Floats
 from nosomap.methods.pmap_classifiers import PmapClassifier
 from nosomap.methods.subtypes import Clustering, relabel_by_subtype
 from nosomap.settings import Protocol

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.stats import false_discovery_control
 
+from nosomap.arrays import Flags, Rows
 from nosomap.errors import NosomapError
-from nosomap.methods.label_scores import Rows
 from nosomap.methods.preparation import fill_values, filled, one_probe_per_gene, usable
 from nosomap.methods.snp_filters import anova, genotype_counts, hardy_weinberg, prune
 from nosomap.runs.runner import Runner, Stage
@@ -140,7 +139,7 @@ def _choose(out: Path, matrix: Matrix, tests: list[Path], job: AuditJob, snp: bo
     settings, passed = job.filters, read(tests)
     steps = [("In the matrix", sum(block.size for block in matrix.blocks))]
 
-    def keep(step: str, which: pl.Expr | NDArray[np.bool_]) -> None:
+    def keep(step: str, which: pl.Expr | Flags) -> None:
         nonlocal passed
         passed = passed.filter(which)
         steps.append((step, passed.height))

@@ -6,13 +6,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from nosomap.methods.association import Codes
+from nosomap.arrays import Codes, Floats, Values
 from nosomap.methods.cross_fitting import inner_folds
-from nosomap.methods.label_scores import Floats
 from nosomap.methods.pmap_classifiers import PmapClassifier
 from nosomap.methods.preparation import fill_values, filled
 from nosomap.methods.som import FeatureSOM
-from nosomap.methods.units import Values
 from nosomap.storage.frames import read
 from nosomap.studies.audit.cases import EVERYONE, Cases
 from nosomap.studies.audit.filters import Selection

@@ -7,15 +7,12 @@ import dask.array as da
 import numpy as np
 import polars as pl
 from dask.delayed import delayed
-from numpy.typing import NDArray
 
-from nosomap.compute.blocks import Array
+from nosomap.arrays import DeviceArray, Flags, Floats, Rows, Values
 from nosomap.compute.devices import Device, current_device, on_device
-from nosomap.methods.label_scores import Floats, Rows
 from nosomap.methods.nsva import nsva_scores
 from nosomap.methods.preparation import fill_values, filled
 from nosomap.methods.som import FeatureSOM
-from nosomap.methods.units import Values
 from nosomap.runs.checkpoints import SavedArrays
 from nosomap.storage.frames import read, scan
 from nosomap.storage.matrix import block_rows
@@ -24,8 +21,6 @@ from nosomap.studies.audit.filters import Selection
 from nosomap.studies.audit.job import AuditJob
 from nosomap.studies.omics.values import Matrix
 
-Train = NDArray[np.bool_]
-
 
 def _pieces(values: Values) -> Iterator[Values]:
     """Views of a few rows each, so that no step copies the whole matrix."""
@@ -33,7 +28,7 @@ def _pieces(values: Values) -> Iterator[Values]:
     return (values[start : start + step] for start in range(0, len(values), step))
 
 
-def imputed(matrix: Matrix, rows: Rows, train: Train, job: AuditJob) -> Values:
+def imputed(matrix: Matrix, rows: Rows, train: Flags, job: AuditJob) -> Values:
     """Features x all samples, with gaps filled from the training samples."""
     values = matrix.rows(rows)
     for piece in _pieces(values):
@@ -41,7 +36,7 @@ def imputed(matrix: Matrix, rows: Rows, train: Train, job: AuditJob) -> Values:
     return values
 
 
-def standardise(values: Values, train: Train) -> Values:
+def standardise(values: Values, train: Flags) -> Values:
     """In place, by the training samples. Returns their standard deviations."""
     spreads = []
     for piece in _pieces(values):
@@ -51,7 +46,7 @@ def standardise(values: Values, train: Train) -> Values:
     return np.concatenate(spreads)
 
 
-def scores_of(values: Values, train: Train) -> Floats:
+def scores_of(values: Values, train: Flags) -> Floats:
     """nSVA needs nonnegative values, so log ratios count by their size."""
     training = values[:, train]
     return nsva_scores(np.abs(training, out=training))
@@ -131,7 +126,7 @@ def train_map(
         frame.write_parquet(out / f"{table}.parquet")
 
 
-def _block(source: tuple[Matrix, AuditJob, Device], rows: Rows) -> Array:
+def _block(source: tuple[Matrix, AuditJob, Device], rows: Rows) -> DeviceArray:
     matrix, job, device = source
     everyone = np.ones(len(matrix.positions), bool)
     values = imputed(matrix, rows, everyone, job)

@@ -1,12 +1,12 @@
 """Applies an audit's map and headline classifier to another omics dataset."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Array
 from nosomap.evaluation.external import validate_classes
 from nosomap.storage.store import Schema
 from nosomap.studies.audit.final import AuditModel
@@ -32,7 +32,7 @@ def predict(run: Schema, model: AuditModel, dataset: Schema, request: Request) -
                 pl.DataFrame({"predicted": np.array(model.classes)[called], **scores})
             )
 
-    def measure(rows: pl.DataFrame, true: NDArray[Any], groups: NDArray[Any]) -> pl.DataFrame:
+    def measure(rows: pl.DataFrame, true: Array, groups: Array) -> pl.DataFrame:
         called = np.array([number[label] for label in rows["predicted"]])
         probabilities = np.column_stack([rows.get_column(column) for column in columns])
         metrics = validate_classes(model.classes, true, called, probabilities, groups, job.seed)

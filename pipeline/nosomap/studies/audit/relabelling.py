@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nosomap.methods.association import Codes
+from nosomap.arrays import Codes, Floats
 from nosomap.methods.label_auditor import Verdicts, evidence_of, judge, suggest_labels
-from nosomap.methods.label_scores import Floats
 from nosomap.methods.subtypes import Clustering, Subtypes, leading_directions, relabel_by_subtype
 from nosomap.studies.audit.cases import EVERYONE, Cases
 from nosomap.studies.audit.filters import Selection

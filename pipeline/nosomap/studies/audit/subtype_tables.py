@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from scipy.stats import entropy, false_discovery_control, kurtosis, skew
 
-from nosomap.methods.association import Codes, explained
+from nosomap.arrays import Codes, Floats
+from nosomap.methods.association import explained
 from nosomap.methods.kde import KernelDensity
-from nosomap.methods.label_scores import Floats
 from nosomap.methods.spectra import divergence, paths, spectrum
 from nosomap.methods.subtypes import Clustering, leading_directions
 from nosomap.storage.frames import read

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Flags
 from nosomap.cohort.build import Design
 from nosomap.evaluation.splits import holdout
 from nosomap.storage.frames import scan
@@ -55,7 +55,7 @@ class Split:
     test_fraction: float
     seed: int
 
-    def test_rows(self, design: Design, patients: pl.DataFrame) -> NDArray[np.bool_]:
+    def test_rows(self, design: Design, patients: pl.DataFrame) -> Flags:
         if not self.test_fraction:
             return np.zeros(patients.height, bool)
         if design.protocol == "holdout":

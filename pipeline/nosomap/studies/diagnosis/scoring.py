@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from nosomap.arrays import Floats
 from nosomap.cohort.build import Design
 from nosomap.cohort.settings import CohortSettings
 from nosomap.evaluation.calibration import log_odds
 from nosomap.methods.code_classifier import CodeClassifier
-from nosomap.methods.code_lists import Floats
 from nosomap.storage.session import literal, query, session
 from nosomap.storage.store import Schema
 from nosomap.studies.diagnosis.fitting import threshold_at

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from nosomap.arrays import Flags, Rows, Values
 from nosomap.errors import NosomapError
-from nosomap.methods.units import Kind, Units, Values, kind_of
+from nosomap.methods.units import Kind, Units, kind_of
 from nosomap.storage.frames import read
 from nosomap.storage.matrix import blocks_of
 from nosomap.storage.store import Schema
@@ -44,8 +44,8 @@ class NewSamples:
     sheet: pl.DataFrame
     matrix: Matrix
     reference: Reference
-    rows: NDArray[np.intp]
-    swapped: NDArray[np.bool_]
+    rows: Rows
+    swapped: Flags
 
     @classmethod
     def of(cls, dataset: Schema, reference: Reference, job: OmicsJob) -> Self:
@@ -146,7 +146,7 @@ class NewSamples:
             yield f"{unscored} samples lack over {MOST_GAPS:.0%} of its values, and have no score."
 
 
-def _aligned(reference: Reference, matrix: Matrix) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+def _aligned(reference: Reference, matrix: Matrix) -> tuple[Rows, Flags]:
     first, second = (pl.col(name) for name in ALLELES)
     ours, theirs = (
         pl.concat_list(first, second),

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nosomap.arrays import Rows, Values
 from nosomap.methods.preparation import fill_values, filled, usable
-from nosomap.methods.units import Kind, Values
+from nosomap.methods.units import Kind
 from nosomap.storage.frames import scan
 from nosomap.studies.omics.values import Matrix
 
@@ -31,7 +32,7 @@ class Reference:
     marks: Values
 
     @classmethod
-    def of(cls, matrix: Matrix, rows: NDArray[np.intp], centre: Values, spread: Values) -> Self:
+    def of(cls, matrix: Matrix, rows: Rows, centre: Values, spread: Values) -> Self:
         named = feature_keys(matrix)
         markers = np.unique(np.linspace(0, named.height - 1, _MARKERS).astype(np.intp))
         marks = matrix.rows(markers)

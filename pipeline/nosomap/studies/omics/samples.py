@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nosomap.arrays import Flags, Ints
 from nosomap.errors import NosomapError, suggest
 from nosomap.storage.frames import read
 from nosomap.storage.session import session, sql_errors
@@ -28,7 +29,7 @@ class Samples:
     positions: list[int]
     ids: list[str]
     labels: NDArray[np.str_]
-    groups: NDArray[np.int64]
+    groups: Ints
     sheet: pl.DataFrame
     label: str
     covariates: list[str]
@@ -101,7 +102,7 @@ def as_text(column: pl.Series) -> pl.Series:
     return text.set(text.str.to_lowercase().is_in(_UNKNOWN).fill_null(True), None)
 
 
-def passing(dataset: Schema, where: str, sheet: pl.DataFrame) -> NDArray[np.bool_]:
+def passing(dataset: Schema, where: str, sheet: pl.DataFrame) -> Flags:
     with session(task=True) as db, sql_errors("where failed"):
         db.view("stored", dataset.files("samples"))
         db.execute("CREATE TABLE samples AS FROM stored")

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Array
 from nosomap.errors import NosomapError
 from nosomap.evaluation.external import FEWEST_PER_CLASS
 from nosomap.sources.text_tables import some
@@ -20,7 +19,7 @@ from nosomap.studies.prediction import Prediction
 
 _CHECKS = ("in_training", "missing", "distance")
 
-Measure = Callable[[pl.DataFrame, NDArray[Any], NDArray[Any]], pl.DataFrame]
+Measure = Callable[[pl.DataFrame, Array, Array], pl.DataFrame]
 
 
 def concluded(

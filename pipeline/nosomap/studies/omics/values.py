@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Codes, Flags, Floats, Ints, Values
 from nosomap.errors import NosomapError
-from nosomap.methods.units import DESCRIPTIONS, SURVEYED, Units, Values, kind_of, survey
+from nosomap.methods.units import DESCRIPTIONS, SURVEYED, Units, kind_of, survey
 from nosomap.runs.runner import Runner
 from nosomap.storage.files import digest
 from nosomap.storage.frames import read, scan
@@ -38,7 +38,7 @@ class Matrix:
         """Features x samples in float32, with NaN where a value is missing."""
         return self.units.apply(block.read(self.positions))
 
-    def rows(self, wanted: NDArray[np.integer]) -> Values:
+    def rows(self, wanted: Codes) -> Values:
         """The features at these ascending rows of the table `features`, x samples."""
         values = np.empty((len(wanted), len(self.positions)), np.float32)
         for block in self.blocks:
@@ -48,7 +48,7 @@ class Matrix:
                 values[first:last] = self.units.apply(raw)
         return values
 
-    def of_samples(self, chosen: NDArray[np.bool_]) -> "Matrix":
+    def of_samples(self, chosen: Flags) -> "Matrix":
         units = replace(
             self.units, factor=self.units.factor[chosen], floor=self.units.floor[chosen]
         )
@@ -58,7 +58,7 @@ class Matrix:
         """Samples x features."""
         return self.rows(np.arange(sum(block.size for block in self.blocks))).T
 
-    def genes(self) -> NDArray[np.int64]:
+    def genes(self) -> Ints:
         """A number for each feature's gene: -1 where it has none, or several."""
         features = scan(self.features)
         names = [name for name in ("gene_symbol", "gene_id") if name in features.collect_schema()]
@@ -117,7 +117,7 @@ def describe(matrix: Matrix, settings: PreparationSettings) -> list[str]:
     return steps
 
 
-def surveyed(block: Block, positions: Sequence[int]) -> NDArray[np.float64]:
+def surveyed(block: Block, positions: Sequence[int]) -> Floats:
     values = block.read(positions)
     if np.isinf(values).any():
         raise NosomapError(

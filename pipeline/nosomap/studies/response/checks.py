@@ -1,13 +1,12 @@
 """Looks at the values before any model does: their shape, their spread, and twin samples."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import stats
 
+from nosomap.arrays import Array, Flags
 from nosomap.studies.omics.values import Matrix
 from nosomap.studies.response.design import Design
 from nosomap.studies.response.recipe import Recipe
@@ -41,7 +40,7 @@ def check_values(out: Path, matrix: Matrix, design: Design, recipe: Recipe) -> N
     ).write_parquet(out / "sample_checks.parquet")
 
 
-def _tests(block: NDArray[Any], is_case: NDArray[np.bool_]) -> NDArray[Any]:
+def _tests(block: Array, is_case: Flags) -> Array:
     """D'Agostino and Pearson's p of what the class leaves, and Brown and Forsythe's."""
     classes = block[is_case], block[~is_case]
     left = np.vstack([values - values.mean(axis=0) for values in classes])
@@ -53,7 +52,7 @@ def _tests(block: NDArray[Any], is_case: NDArray[np.bool_]) -> NDArray[Any]:
     return p
 
 
-def _twins(standard: NDArray[Any], design: Design) -> list[str | None]:
+def _twins(standard: Array, design: Design) -> list[str | None]:
     """For each sample, one of another group that is far more like it than any third is."""
     if standard.shape[1] < _FEATURES_TO_TELL:
         return [None] * len(standard)

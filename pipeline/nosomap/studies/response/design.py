@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nosomap.arrays import Array, Codes, Flags, Ints
 from nosomap.errors import NosomapError, suggest
 from nosomap.evaluation.permutation import donors, exchangeable_share
 from nosomap.evaluation.splits import stratified_holdout
@@ -35,10 +35,10 @@ class Design:
     ids: NDArray[np.str_]
     label: str
     classes: tuple[str, str]
-    is_case: NDArray[np.bool_]
-    groups: NDArray[np.int64]
+    is_case: Flags
+    groups: Ints
     covariates: Columns
-    strata: NDArray[np.intp]
+    strata: Codes
     stratified_by: list[str]
 
     def permuted(self, rng: np.random.Generator) -> "Design":
@@ -127,7 +127,7 @@ def _refuse_repeats(samples: Samples) -> None:
             )
 
 
-def covariate_values(column: pl.Series) -> NDArray[Any]:
+def covariate_values(column: pl.Series) -> Array:
     """Floats if every known value is a number, and otherwise text."""
     text = as_text(column)
     numbers = text.cast(pl.Float64, strict=False)
@@ -140,7 +140,7 @@ def covariate_levels(column: pl.Series) -> NDArray[np.str_]:
     return np.array(as_text(column).fill_null(MISSING).to_list(), dtype=str)
 
 
-def _check_covariate(name: str, values: NDArray[Any]) -> None:
+def _check_covariate(name: str, values: Array) -> None:
     count = len(np.unique(values))
     if count < 2:
         raise NosomapError(f"covariates: every chosen sample has the same {name}. Leave it out.")
@@ -151,7 +151,7 @@ def _check_covariate(name: str, values: NDArray[Any]) -> None:
         )
 
 
-def _strata(columns: list[NDArray[Any]], count: int) -> NDArray[np.intp]:
+def _strata(columns: list[Array], count: int) -> Codes:
     """Every combination of the columns' levels, with numbers in thirds unless they are few."""
     if not columns:
         return np.zeros(count, np.intp)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from nosomap.arrays import Floats, Rows, Values
 from nosomap.methods.covariates import Columns
 from nosomap.methods.preparation import fill_values, filled
 from nosomap.methods.response_model import ResponseModel
-from nosomap.methods.units import Values
 from nosomap.studies.omics.reference import Reference
 from nosomap.studies.omics.values import Matrix
 from nosomap.studies.response.design import Design
@@ -23,10 +23,10 @@ class FittedResponse:
 
     reference: Reference
     pipeline: ResponseModel
-    columns: NDArray[np.intp]
+    columns: Rows
     is_case: dict[str, bool]
 
-    def probability(self, values: Values, covariates: Columns) -> NDArray[np.float64]:
+    def probability(self, values: Values, covariates: Columns) -> Floats:
         """Of the positive class, for features x samples."""
         X = np.full((values.shape[1], self.pipeline.n_features_in_), np.nan, np.float32)
         X[:, self.columns] = values.T

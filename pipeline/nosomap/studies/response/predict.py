@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Array
 from nosomap.errors import NosomapError
 from nosomap.evaluation.external import validate_two_classes
 from nosomap.methods.classifier_panel import rows_of
@@ -40,7 +40,7 @@ def predict(run: Schema, model: FittedResponse, dataset: Schema, request: Reques
             probability = model.probability(values, own)
             yield checks.with_columns(probability=probability, called=probability > THRESHOLD)
 
-    def measure(rows: pl.DataFrame, true: NDArray[Any], groups: NDArray[Any]) -> pl.DataFrame:
+    def measure(rows: pl.DataFrame, true: Array, groups: Array) -> pl.DataFrame:
         probability = rows["probability"].to_numpy()
         metrics = validate_two_classes(true == 1, probability, groups, THRESHOLD, None, job.seed)
         return beside_holdout(metrics, run, model=name)

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier
 
+from nosomap.arrays import Ints
 from nosomap.methods.bayes_net import BayesNetClassifier, constraints
 from nosomap.methods.classifier_panel import EVERY, Classifiers, Inputs
 from nosomap.methods.comparators import RadialSVM, RandomForest
@@ -29,7 +28,7 @@ class Recipe:
 
     job: ResponseJob
     label: str
-    genes: NDArray[np.int64] | None = None
+    genes: Ints | None = None
     protocol: Protocol = "holdout"
 
     @property

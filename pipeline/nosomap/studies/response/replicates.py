@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
+from nosomap.arrays import Array, Ints
 from nosomap.evaluation.metrics import values_only
 from nosomap.methods.classifier_panel import Features, Panel, rows_of
 from nosomap.methods.comparators import RadialSVM
@@ -83,13 +83,13 @@ def run_replicates(
 
 
 def _refitted(
-    X: NDArray[Any],
+    X: Array,
     design: Design,
     recipe: Recipe,
     splits: list[Split],
     loadings: Path,
     scores: Path,
-    selected: NDArray[np.int64],
+    selected: Ints,
 ) -> Iterator[_Outcome]:
     whole_loadings, whole_scores = _arrays(loadings), _arrays(scores)
     for split in splits:
@@ -100,7 +100,7 @@ def _refitted(
 
 
 def _as_published(
-    X: NDArray[Any], design: Design, recipe: Recipe, splits: list[Split], scores: Path
+    X: Array, design: Design, recipe: Recipe, splits: list[Split], scores: Path
 ) -> Iterator[_Outcome]:
     """Only the classifiers are refitted: the representatives have seen every label."""
     representatives = _arrays(scores)

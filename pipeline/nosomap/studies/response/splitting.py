@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn
-from numpy.typing import NDArray
 
+from nosomap.arrays import Array, Floats, Rows
 from nosomap.evaluation.bootstrap import copies
 from nosomap.evaluation.splits import stratified_holdout
 from nosomap.methods.classifier_panel import Features, rows_of
@@ -22,9 +22,9 @@ from nosomap.studies.response.recipe import Recipe
 class Split:
     """Rows to test, and rows to train on with how often each was drawn."""
 
-    test: NDArray[np.intp]
-    train: NDArray[np.intp]
-    weights: NDArray[np.float64]
+    test: Rows
+    train: Rows
+    weights: Floats
     seed: int
 
     @classmethod
@@ -39,7 +39,7 @@ class Split:
         return cls(np.flatnonzero(is_test), train, weights[train], int(rng.integers(2**31)))
 
 
-def by_sample(matrix: Matrix) -> NDArray[Any]:
+def by_sample(matrix: Matrix) -> Array:
     """Samples x features, laid out so that taking a replicate's rows is a plain copy."""
     return np.ascontiguousarray(matrix.whole())
 
@@ -50,7 +50,7 @@ def checked_already() -> AbstractContextManager[Any]:
 
 
 def refit(
-    X: NDArray[Any], design: Design, recipe: Recipe, models: list[str], split: Split
+    X: Array, design: Design, recipe: Recipe, models: list[str], split: Split
 ) -> tuple[ResponseModel, Features]:
     """Every step fitted to the training rows, and what it makes of the test rows."""
     train, test = split.train, split.test
