@@ -3,10 +3,6 @@
 import html
 import re
 
-from hypothesis import given
-from hypothesis import strategies as st
-
-from nosomap.privacy import masked_flow
 from nosomap.report.diagnosis.cohort_tables import cohort_tables
 from nosomap.report.page import reading
 from records import SMALL_JOB, SMALL_TOML, Stay, write_mimic
@@ -56,7 +52,7 @@ def test_nothing_that_leaves_the_workspace_points_to_a_patient(simulated, nosoma
         if row["Subgroup"].lower() in map(str.lower, withheld):
             assert (row["Tested"], row["Cases"], row["AUC"]) == ("", "", "too few")
         else:
-            assert row["Cases"].startswith("about ")
+            assert re.fullmatch(r"\d+ to \d+", row["Cases"])
 
 
 def test_the_few_whose_sex_is_not_recorded_cannot_be_counted(workspace, tmp_path):
@@ -84,24 +80,3 @@ def test_no_table_shows_a_count_from_1_to_10(simulated):
     assert len(counts) > 30
     assert not set(counts) & set(map(str, range(1, 11)))
     assert any("(rarer values)" in row[0] for row in tables.balance.rows)
-
-
-@given(st.lists(st.sampled_from([0, 3, 10, 11, 57, 400]), min_size=2, max_size=7))
-def test_a_masked_step_cannot_be_found_by_subtraction(pieces):
-    """The pieces are what each step removes, and last what remains."""
-    remaining = [sum(pieces[step:]) for step in range(len(pieces))]
-    flow = masked_flow(remaining)
-
-    def is_exact(text):
-        return text.replace(",", "").isdigit()
-
-    known = [is_exact(left) for _, left in flow]
-    for _ in flow:
-        for step in range(1, len(flow)):
-            if is_exact(flow[step][0]) and (known[step] or known[step - 1]):
-                known[step] = known[step - 1] = True
-    for step, removed in enumerate(pieces[:-1], 1):
-        if 0 < removed < 11:
-            assert flow[step][0] == "<11"
-            assert not (known[step - 1] and known[step])
-    assert not any(known[step] for step, left in enumerate(remaining) if 0 < left < 11)

@@ -38,7 +38,7 @@ def subgroups(
 ) -> Subgroups:
     """`shown` gives each column's metric, and the condition that selects its model.
 
-    Counts of patients are rounded, or a withheld group's could be found by subtraction.
+    Counts of patients are given in bands, or a withheld group's could be found by subtraction.
     """
     clinical, found = "cohort" in run.tables, []
     if "subgroups" in run.tables:

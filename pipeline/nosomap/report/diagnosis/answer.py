@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nosomap.privacy import SMALLEST_SHOWN, masked
+from nosomap.privacy import SMALLEST_SHOWN
 from nosomap.report.answer import Answer, relation
-from nosomap.report.diagnosis.cohort_tables import cohort_size
+from nosomap.report.diagnosis.flow import controls_per_case, flows
 from nosomap.report.diagnosis.model_tables import Result, code_label, results, short_table
 from nosomap.report.page import Table, reading
 from nosomap.storage.session import Session, literal
@@ -34,7 +34,8 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
     every, cohort = results(db), details["job"]["cohort"]
     headline, disorder = every[0], _name(cohort["cases"], "the cases")
     controls = _name(cohort.get("controls", {}), "matched controls")
-    cases, others = cohort_size(db, headline.variant)
+    flow = flows(db)[0]
+    (cases, others), prevalence = flow.sizes, flow.shown_prevalence(details["prevalence"])
     auc = headline.metrics["auc"]
     figure = (
         f"On patients that it had not seen, the model ranked a case above a control "
@@ -43,10 +44,9 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
     )
     points = [
         *_against_baseline(headline),
-        *(_in_practice(headline, details["prevalence"]) if auc["low"] > 0.5 else ()),
+        *(_in_practice(headline, prevalence) if auc["low"] > 0.5 else ()),
         f"The model is “{headline.label}”, the first that the job names. The cohort has "
-        f"{masked(cases)} cases and {masked(others)} matched controls. "
-        + _WINDOWS[cohort["window"]],
+        f"{cases} cases and {others} matched controls. " + _WINDOWS[cohort["window"]],
         "The index stay is where the disorder was first coded, which is not its onset. These are "
         "associations in one source's billing codes: they show no cause, and have not been "
         "validated elsewhere.",
@@ -55,7 +55,7 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
         f"Can other diagnoses tell {disorder} from {controls}?",
         f"{_strength(auc)} {figure}",
         points,
-        [*_warnings(db, every, cohort, cases)],
+        [*_warnings(db, every, cohort, cases.low)],
     )
 
 
@@ -115,7 +115,7 @@ def _warnings(
     giveaways = db.records(f"""
         FROM code_scores
         WHERE cases >= {max(_GIVEAWAY_SHARE * cases, 2 * SMALLEST_SHOWN)}
-            AND cases > {_GIVEAWAY_RATIO} * controls / {every[0].variant.split(":")[1]}
+            AND cases > {_GIVEAWAY_RATIO} * controls / {controls_per_case(every[0].variant)}
         ORDER BY cases DESC LIMIT 5""")
     if giveaways:
         listed = ", ".join(f"{code_label(row)} ({row['title'] or 'no title'})" for row in giveaways)

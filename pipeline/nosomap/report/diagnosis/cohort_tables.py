@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from nosomap.privacy import SMALLEST_SHOWN, is_small, masked, masked_flow
+from nosomap.privacy import SMALLEST_SHOWN, is_small
+from nosomap.report.diagnosis.flow import flows
 from nosomap.report.page import Record, Table
 from nosomap.report.titles import protocol_title
 from nosomap.storage.session import Session, literal
@@ -24,47 +25,27 @@ def design_title(protocol: str, variant: str) -> str:
     return f"{variant}, {protocol_title(protocol)}"
 
 
-def cohort_size(db: Session, variant: str) -> tuple[int, int]:
-    """Cases and controls under holdout."""
-    return db.rows(
-        "SELECT cases, controls FROM attrition WHERE protocol = 'holdout' "
-        f"AND variant = {literal(variant)} ORDER BY step DESC"
-    )[0]
-
-
 def cohort_tables(db: Session) -> Iterator[CohortTables]:
-    for protocol, variant in db.rows("SELECT protocol, variant FROM attrition WHERE step = 0"):
-        design = f"protocol = {literal(protocol)} AND variant = {literal(variant)}"
-        steps = db.records(f"FROM attrition WHERE {design} ORDER BY step")
+    for flow in flows(db):
+        design = f"protocol = {literal(flow.protocol)} AND variant = {literal(flow.variant)}"
         balance = db.records(f"FROM balance WHERE {design} ORDER BY place, level")
+        counted = not any(size.width for size in flow.sizes)
         before = {
             (row["characteristic"], row["level"]): row["smd"]
             for row in balance
             if row["sample"] == "eligible" and not _has_small(row)
         }
         rows, differences = [], []
-        for row in _shown([row for row in balance if row["sample"] == "matched"], steps[-1]):
+        for row in _shown([row for row in balance if row["sample"] == "matched"], flow.steps[-1]):
             label = row["characteristic"] + (f": {row['level']}" if row["level"] else "")
             pair = before.get((row["characteristic"], row["level"])), row["smd"]
-            smds = ("" if smd is None else f"{round(smd, 3) + 0:.3f}" for smd in pair)
-            rows.append([label, _cell(row, "case"), _cell(row, "control"), *smds])
+            smds = ("" if smd is None else f"{smd:z.3f}" for smd in pair)
+            rows.append([label, *(_cell(row, arm, counted) for arm in ("case", "control")), *smds])
             differences.append((label, *pair))
         header = ("Characteristic", "Cases", "Controls", "SMD before", "SMD after")
         none = [[f"Fewer than {SMALLEST_SHOWN} matched cases: nothing can be shown", *[""] * 4]]
-        title = design_title(protocol, variant)
-        yield CohortTables(title, _flow(steps), Table(header, rows or none), differences)
-
-
-def _flow(steps: Sequence[Record]) -> Table:
-    cases, controls = (masked_flow([step[arm] for step in steps]) for arm in ("cases", "controls"))
-    rows = [
-        [step["reason"], *of_cases, *of_controls]
-        if step["step"]
-        else [step["reason"], "", of_cases[1], "", of_controls[1]]
-        for step, of_cases, of_controls in zip(steps, cases, controls, strict=True)
-    ]
-    rows.append(["In the cohort", "", cases[-1][1], "", controls[-1][1]])
-    return Table(("Step", "Cases removed", "Cases left", "Others removed", "Others left"), rows)
+        title = design_title(flow.protocol, flow.variant)
+        yield CohortTables(title, flow.table, Table(header, rows or none), differences)
 
 
 def _has_small(row: Record) -> bool:
@@ -105,7 +86,9 @@ def _pooled(rows: Sequence[Record]) -> Record:
     return {**rows[0], **sums, "level": "(rarer values)", "smd": None}
 
 
-def _cell(row: Record, arm: str) -> str:
+def _cell(row: Record, arm: str, counted: bool) -> str:
+    """Where the flow gives the cohort's size as a range, counts would add up to it."""
     if row["level"] is None:
         return f"{row[f'{arm}_mean']:.1f} ({row[f'{arm}_sd']:.1f})"
-    return f"{masked(row[f'{arm}s'])} ({row[f'{arm}_mean']:.0%})"
+    share = f"{row[f'{arm}_mean']:.0%}"
+    return f"{row[f'{arm}s']:,} ({share})" if counted else share

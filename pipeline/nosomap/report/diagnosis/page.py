@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nosomap.privacy import masked
 from nosomap.report import appraisal, figures
 from nosomap.report.diagnosis.answer import answer
-from nosomap.report.diagnosis.cohort_tables import cohort_size, cohort_tables
+from nosomap.report.diagnosis.cohort_tables import cohort_tables
+from nosomap.report.diagnosis.flow import controls_per_case, flows
 from nosomap.report.diagnosis.model_tables import Result, branch_table, metric_tables, results
 from nosomap.report.page import Table, columns
 from nosomap.storage.session import Session, literal
@@ -29,7 +29,7 @@ _ROLES = {
 
 def contents(db: Session, run: Schema) -> dict[str, Any]:
     every, cohorts, code_roles = results(db), list(cohort_tables(db)), _code_roles(db)
-    headline, designs = every[0], list(metric_tables(every))
+    headline, designs, flow = every[0], list(metric_tables(every)), flows(db)[0]
     of_design = [result for result in every if result.design == headline.design]
     drawn = [headline, *(r for r in of_design[1:] if r.features not in ("x", "x_pdf"))]
     by_subgroup = {"auc": "AUC", "tpr": "TPR", "tnr": "TNR"} | appraisal.CALIBRATION
@@ -41,7 +41,8 @@ def contents(db: Session, run: Schema) -> dict[str, Any]:
     return {
         "answer": answer(db, run.details),
         "headline": headline,
-        "sizes": [masked(size) for size in cohort_size(db, headline.variant)],
+        "sizes": flow.sizes,
+        "prevalence": flow.shown_prevalence(run.details["prevalence"]),
         "cohorts": cohorts,
         "designs": designs,
         "branches": [
@@ -88,7 +89,7 @@ def _prediction_figures(db: Session, headline: Result) -> dict[str, str]:
 
 
 def _curve_figures(db: Session, shown: Sequence[Result]) -> dict[str, str]:
-    share = 1 / (1 + int(shown[0].variant.split(":")[1]))
+    share = 1 / (1 + controls_per_case(shown[0].variant))
     axes = {
         "roc": ("False-positive rate", "True-positive rate", (0.0, 1.0)),
         "precision_recall": ("Recall", "Precision", (share, share)),
