@@ -1,6 +1,7 @@
 """Whatever an extract, a mapping or a job holds, it gives a result or a plain error."""
 
 import json
+import re
 from contextlib import suppress
 
 import pytest
@@ -60,6 +61,7 @@ def check_extract(workspace, folder, content, mapping=None):
         assert SECRET not in str(error)  # noqa: PT017
         return
     assert SECRET not in "".join(dataset.details["notes"])
+    assert not any(re.match(r"\d", note) for note in dataset.details["notes"])
     assert dataset.details["rows"]["diagnoses"]
     strays = "FROM diagnoses ANTI JOIN visits USING (subject_id, visit_id)"
     assert workspace.sql(strays).is_empty()

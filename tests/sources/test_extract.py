@@ -133,16 +133,16 @@ def test_rows_that_cannot_be_used_are_counted(workspace, load):
     ]
     assert records(workspace, "x") == RECORDS
     for note in (
-        *("1 rows have no patient id", "2 rows are of patients with two sexes"),
-        *("1 rows have no code", "1 entries are not ICD", "1 V and E codes"),
-        *("1 stays have no known age", "1 stays have no date"),
+        *("rows have no patient id", "rows are of patients with two sexes"),
+        *("rows have no code", "entries are not ICD", "V and E codes"),
+        *("stays have no known age", "stays have no date"),
     ):
-        assert note in noted(dataset)
+        assert f"<11 {note}" in noted(dataset)
 
 
 def test_a_stated_version_settles_a_code_that_fits_both(workspace, load):
     text = "patient,age,dx\n1,40,V103\n2,40,E8809\n3,40,F319\n"
-    assert "1 codes cannot be of the ICD version" in noted(load(text, "icd_version = 9"))
+    assert "<11 codes cannot be of the ICD version" in noted(load(text, "icd_version = 9"))
     assert [row[4:] for row in records(workspace, "x")] == [(9, "V103"), (9, "E8809")]
 
 
@@ -154,7 +154,7 @@ def test_codes_that_were_numbers_are_doubted(load, code, note):
 @pytest.mark.parametrize(
     ("content", "mapping", "message"),
     [
-        (LONG.replace("0389", "38.9"), None, "dropped their leading zeros"),
+        (LONG.replace("0389", "38.9"), None, "has <11 ICD-9 codes .* their leading zeros"),
         (
             binary(pl.DataFrame.write_parquet, dx=pl.Int64)("patient,age,dx\n1,40,0389\n"),
             None,
@@ -166,10 +166,10 @@ def test_codes_that_were_numbers_are_doubted(load, code, note):
         (LONG.replace("2020-01-02", "0020-01-02"), None, "'0020-01-02' is not a date"),
         (dates(r"\2/\3/\1")(LONG), 'dates = "day first"', "not a date with the day first"),
         (LONG, 'admitted = "patient_id"\npatient = "encounter_id"', "of the form '9999999'"),
-        (LONG, 'codes = "diagnosis"', "Only 0 of the 6 entries"),
+        (LONG, 'codes = "diagnosis"', "^0 entries .* and <11 are not"),
         (LONG.replace(",I10,", ",I10,,,x"), None, "filled row 6 below the header has more"),
         (LONG[:-20], None, "filled row 6 below the header has fewer"),
-        (LONG.replace("\n0070001,V1", "\n,V1"), None, "Repeat the id on every row"),
+        (LONG.replace("\n0070001,V1", "\n,V1"), None, "in <11 of its rows. Repeat the id"),
         (LONG.replace("age", "weight"), None, "No column is named as the age"),
         (LONG.replace("encounter_id", "mrn"), None, "patient_id, mrn could be patient"),
         (LONG.partition("\n")[2], "icd_version = 9", "first row names the columns"),

@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from nosomap import NosomapError
+from nosomap.sources import gene_annotations
 from nosomap.sources.gene_annotations import read_annotations
 from nosomap.sources.gene_ontology import read_gmt, read_ontology
 
@@ -17,6 +18,7 @@ STANZAS = [
     "[Term]\nid: GO:0000006\nname: gone\nis_obsolete: true\nconsider: GO:0000003",
     "[Term]\nid: GO:0000004\nname: other\nnamespace: biological_process\nis_a: GO:0000001",
 ]
+LINE_ENDS = ["\n", "\r\n", "\r"]
 PAIRS = {("IL6", "GO:0000002"), ("IL6", "GO:0000003"), ("C1ORF1", "GO:0000003")}
 
 
@@ -47,16 +49,33 @@ def test_terms_rise_by_is_a_and_part_of_and_old_ids_lead_to_current_ones(tmp_pat
         + gaf("C1orf1", "", "GO:0000003")
         + gaf("UNMEASURED", "", "GO:0000003"),
         "IL6\tGO:0000002;GO:0000003\nC1orf1\tGO:0000003\n",
-        "\ufeffGO term,Gene symbol\r\nGO:0000002,IL6\r\nGO:0000003, IL6\r\n\r\nGO:0000003,C1orf1",
+        "\ufeffGO term,Gene symbol\nGO:0000002,IL6\nGO:0000003, IL6\n\nGO:0000003,C1orf1",
         'My export\n\nnote;gene;go_id;Qualifier\n"a;b";IL6;GO:0000002;\n;IL6;GO:0000003;\n'
         ";IL6;GO:0000004;NOT\n;C1orf1;GO:0000003;\n",
         'gene,terms\nIL6,"GO:0000002, GO:0000003"\nC1orf1,GO:0000003\nIL7,\n',
     ],
     ids=["gaf", "lists", "excel", "title", "quoted"],
 )
-def test_annotations_are_read_in_every_layout(tmp_path, text):
-    for file in (written(tmp_path, text), written(tmp_path, gzip.compress(text.encode()), "a.gz")):
+@pytest.mark.parametrize("ending", LINE_ENDS)
+def test_annotations_are_read_in_every_layout(tmp_path, text, ending):
+    content = text.replace("\n", ending).encode()
+    for file in (written(tmp_path, content), written(tmp_path, gzip.compress(content), "a.gz")):
         assert set(read_annotations(file, {"IL6", "IL7", "C1ORF1"})[0].iter_rows()) == PAIRS
+
+
+@pytest.mark.parametrize("ending", LINE_ENDS)
+def test_an_ontology_and_gene_sets_may_have_any_line_ends(tmp_path, ending):
+    assert read_ontology(written(tmp_path, "\n\n".join(STANZAS).replace("\n", ending))).obsolete
+    _, pairs = read_gmt(written(tmp_path, f"one\t\tIL6{ending}two\t\tIL7{ending}"))
+    assert pairs.rows() == [("IL6", "one"), ("IL7", "two")]
+
+
+def test_a_long_file_is_read_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr(gene_annotations, "_HEAD_LINES", 2)
+    monkeypatch.setattr(gene_annotations, "_PIECE", 1)
+    lines = [gaf(gene, "", term) for gene, term in sorted(PAIRS)]
+    file = written(tmp_path, "".join([*lines, "!a comment\n", "\n", "short\n", *lines]))
+    assert sorted(read_annotations(file, {"IL6", "C1ORF1"})[0].rows()) == sorted(PAIRS)
 
 
 @pytest.mark.parametrize(

@@ -149,6 +149,14 @@ def test_every_spelling_of_several_genes_gives_one_list(workspace, tmp_path, ann
     assert "1 of 2 features are not in" in noted(dataset)
 
 
+@pytest.mark.parametrize("annotation", [PLATFORM, "probe,symbol\nb,A\nb,B\n"])
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_a_platform_may_have_any_line_ends(workspace, tmp_path, annotation, ending):
+    platform = saved(tmp_path / "p", annotation.replace("\n", ending))
+    dataset = workspace.load(saved(tmp_path / "s", SERIES_MATRIX), "geo", platform=platform)
+    assert table(workspace, dataset, "features")["gene_symbol"].to_list() == [None, "A /// B"]
+
+
 @pytest.mark.parametrize("position", ["7668402", "7668402.0", "7.668.402", "7668402-7668451"])
 def test_places_may_be_spelled_in_several_ways(workspace, tmp_path, position):
     platform = saved(

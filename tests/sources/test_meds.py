@@ -47,8 +47,8 @@ def test_events_with_no_stay_id_find_their_stays_by_time(workspace, folder):
     ]
     assert dataset.details["rows"]["visits"] == 3
     assert workspace.sql("SELECT max(title) FROM codes").item() == "Bipolar disorder"
-    for note in ("2 events are of other", "1 entries are not ICD", "1 diagnoses belong to no"):
-        assert note in noted(dataset)
+    for note in ("events are of other", "entries are not ICD", "diagnoses belong to no"):
+        assert f"<11 {note}" in noted(dataset)
 
 
 @pytest.mark.parametrize(

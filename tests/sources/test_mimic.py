@@ -76,6 +76,7 @@ def kept_beside_gzip(folder):
         lambda folder: folder.parent,
         lambda folder: folder.rename(folder.with_name("it's [my] data=*")),
         rewritten(lambda text: "\ufeff" + text.replace("\n", "\r\n")),
+        rewritten(lambda text: text.replace("\n", "\r")),
         rewritten(lambda text: text.partition("\n")[0].upper() + "\n" + text.partition("\n")[2]),
         rewritten(lambda text: text.replace(",V103,", ",v10.3  ,")),
         rewritten(lambda text: text.replace(",", ";").replace("HIV;", "HIV,")),
@@ -120,11 +121,18 @@ def test_known_faults_of_mimic_are_kept_and_counted(workspace, folder):
     dataset = workspace.load(folder, "m")
     assert dataset.details["rows"]["diagnoses"] == 7
     assert [note.split(".")[0] for note in dataset.details["notes"]] == [
-        "1 stays end before they begin",
-        "1 diagnoses have no code",
-        "1 diagnoses belong to no known stay",
-        "3 diagnoses have a code with no title",
+        "<11 stays end before they begin",
+        "<11 diagnoses have no code",
+        "<11 diagnoses belong to no known stay",
+        "<11 diagnoses have a code with no title",
     ]
+
+
+@pytest.mark.parametrize(("stays", "shown"), [(10, "<11"), (11, "11")])
+def test_a_note_masks_a_count_that_could_point_to_a_person(workspace, tmp_path, stays, shown):
+    folder = write_mimic(tmp_path / "m", [Stay(n, "0389", 5, 3) for n in range(stays)])
+    (note,) = workspace.load(folder, "m").details["notes"]
+    assert note.startswith(f"{shown} stays end before they begin")
 
 
 def cut_gzip(folder):
@@ -162,7 +170,10 @@ def two_releases(folder):
             lambda f: edit(f / "admissions.csv", "2150-01-05 00:00:00", "01/05/50"),
             '"01/05/50" is not a date',
         ),
-        (lambda f: edit(f / "admissions.csv", "2,102", "2,101"), "repeated stay id"),
+        (
+            lambda f: edit(f / "admissions.csv", "2,102", "2,101"),
+            "has <11 rows .* repeated stay id",
+        ),
         (lambda f: edit(f / "patients.csv", "\n1,", "\n2,"), "empty or repeated"),
         (lambda f: edit(f / "patients.csv", ",91,", ",old,"), "patients.csv cannot be read.*'old'"),
         (lambda f: edit(f / "patients.csv", "\n1,", "\nP1,"), ": an id is not a whole number"),

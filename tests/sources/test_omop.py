@@ -71,8 +71,11 @@ def test_conditions_and_observations_become_diagnoses(workspace, folder, monkeyp
     assert workspace.sql("SELECT max(died)::VARCHAR FROM patients").item() == "2019-01-01"
     assert sorted(workspace.sql("FROM visits")["real_year"]) == [2014, 2016, 2018]
     assert workspace.sql("FROM left_out")["written"].to_list() == ["H33", "SINUS RHYTHM"]
-    for note in ("2 of 3 observations", "1 entries name no", "1 entries lie", "1 rows repeat"):
-        assert note in noted(dataset)
+    for note in (
+        *("observations are ICD", "observations are not ICD"),
+        *("entries name no", "entries lie", "rows repeat"),
+    ):
+        assert f"<11 {note}" in noted(dataset)
 
 
 def test_a_missing_vocabulary_is_noted_and_other_tables_join(workspace, folder):

@@ -14,7 +14,10 @@ def bed(tmp_path):
     return saved(tmp_path / "x.bed", bytes([0x6C, 0x1B, 1, 0b111000, 0b000111, 0b101010]))
 
 
-def test_a_bed_gives_calls_places_and_phenotypes(workspace, bed):
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\n\n"])
+def test_a_bed_gives_calls_places_and_phenotypes(workspace, bed, ending):
+    for file in (bed.with_suffix(".bim"), bed.with_suffix(".fam")):
+        saved(file, file.read_text().replace("\n", ending))
     dataset = workspace.load(bed, "snp")
     assert dataset.details["genotypes"]
     assert_array_equal(values_of(dataset), [[2, 1, 0], [0, np.nan, 2], [1, 1, 1]])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nosomap.compute.threads import inside_task, thread_budget
 from nosomap.errors import NosomapError
+from nosomap.privacy import masked
 from nosomap.sources.text_tables import NOT_AVAILABLE
 from nosomap.storage.draft import Draft
 from nosomap.storage.session import Session, literal, query, session
@@ -21,11 +22,11 @@ _REFUSED = {
     "no_patients": "{patients} has no rows.",
     "no_visits": "{visits} has no stays.",
     "no_diagnoses": "{diagnoses} has no ICD-9 or ICD-10 diagnoses.",
-    "bad_patient_ids": "{patients} has {count:,} rows whose patient id is empty or repeated.",
-    "bad_visit_ids": "{visits} has {count:,} rows with an empty id or a repeated stay id.",
-    "bad_versions": "{diagnoses} has {count:,} rows whose icd_version is neither 9 nor 10.",
-    "diagnoses_of_nobody": "{diagnoses} has {count:,} rows with no patient id.",
-    "short_codes": "{diagnoses} has {count:,} ICD-9 codes of under three characters: "
+    "bad_patient_ids": "{patients} has {count} rows whose patient id is empty or repeated.",
+    "bad_visit_ids": "{visits} has {count} rows with an empty id or a repeated stay id.",
+    "bad_versions": "{diagnoses} has {count} rows whose icd_version is neither 9 nor 10.",
+    "diagnoses_of_nobody": "{diagnoses} has {count} rows with no patient id.",
+    "short_codes": "{diagnoses} has {count} ICD-9 codes of under three characters: "
     "a spreadsheet has dropped their leading zeros.",
 }
 _NOTED = {
@@ -110,8 +111,8 @@ def _write_buckets(db: Session, table: str, folder: Path, buckets: int) -> int:
 
 
 def counted(counts: Mapping[str, int | None], notes: Mapping[str, str]) -> list[str]:
-    """Each of `notes` whose count is not zero, after that count."""
-    return [f"{counts[key]:,} {note}" for key, note in notes.items() if counts.get(key)]
+    """Each of `notes` whose count is not zero, after that count. A small count is masked."""
+    return [f"{masked(count)} {note}" for key, note in notes.items() if (count := counts.get(key))]
 
 
 def _checked(db: Session, origin: Origin) -> list[str]:
@@ -119,7 +120,7 @@ def _checked(db: Session, origin: Origin) -> list[str]:
     faults = db.records(query("load/faults"))[0]
     for fault, message in _REFUSED.items():
         if faults[fault]:
-            cause = message.format(count=faults[fault], **vars(origin))
+            cause = message.format(count=masked(faults[fault]), **vars(origin))
             raise NosomapError(f"{cause} Correct the file, or export or download it again.")
     sexless = ["No patient has a known sex, so no study can match on it."] * faults["no_sexes"]
     return [*counted(faults, _NOTED), *sexless]

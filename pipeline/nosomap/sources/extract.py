@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nosomap.errors import NosomapError
+from nosomap.privacy import masked
 from nosomap.sources.clinical_tables import Origin, clinical_session, counted, fill, write_clinical
 from nosomap.sources.dates import UnknownOrderError, read_dates
 from nosomap.sources.extract_columns import ROLES, Columns, columns_in
@@ -123,8 +124,8 @@ def _read_stays(db: Session, columns: Columns, causes: dict[str, str]) -> dict[s
         raise columns.unclear(causes)
     if (doubts["rows_of_nobody"] or 0) > many:
         raise NosomapError(
-            f"{label} has no patient id in {doubts['rows_of_nobody']:,} of its "
-            f"{doubts['every_row']:,} rows. Repeat the id on every row of a patient."
+            f"{label} has no patient id in {masked(doubts['rows_of_nobody'])} of its rows. "
+            "Repeat the id on every row of a patient."
         )
     db.execute("DROP TABLE written; DROP TABLE parsed")
     return doubts
@@ -151,15 +152,15 @@ def _checked_codes(db: Session, columns: Columns) -> Iterator[str]:
     fix = "Export the codes again as text, and do not save them from a spreadsheet as numbers."
     if zeros["short_codes"] and zeros["has_icd9"]:
         raise NosomapError(
-            f"{label} has {zeros['short_codes']:,} ICD-9 codes with under three digits before "
-            f"the dot: a spreadsheet has dropped their leading zeros. {fix}"
+            f"{label} has {masked(zeros['short_codes'])} ICD-9 codes with under three digits "
+            f"before the dot: a spreadsheet has dropped their leading zeros. {fix}"
         )
     unused = db.value("SELECT coalesce(sum(times), 0) FROM left_out WHERE reason != 'no_code'")
     if unused > (used := db.value("SELECT count(*) FROM diagnoses")):
         raise NosomapError(
-            f"Only {used:,} of the {used + unused:,} entries of {label} in "
-            f"{some(columns.names('codes'))} are codes of a known ICD version. With --columns, "
-            "name the right columns as codes, and give icd_version = 9, 10 or its column."
+            f"{masked(used)} entries of {label} in {some(columns.names('codes'))} are codes of a "
+            f"known ICD version, and {masked(unused)} are not. With --columns, name the right "
+            "columns as codes, and give icd_version = 9, 10 or its column."
         )
     if zeros["no_leading_zero"]:
         yield f"No ICD-9 code starts with 0, so 0389 may have become 389, another code. {fix}"

@@ -4,15 +4,17 @@ import csv
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
 from nosomap.errors import NosomapError
-from nosomap.sources.gene_ontology import TERM_ID, lines_of
+from nosomap.sources.gene_ontology import TERM_ID
+from nosomap.sources.text_files import opened_text, whole_lines
 
 _HEAD_LINES = 2_000
+_PIECE = 1 << 24  # characters
 _GAF_FIELDS, _GENE2GO_FIELDS = 15, 8
 _GENE_HEADING = r"symbol|entrez|hgnc|ensembl|gene(.?(id|name))?$"
 
@@ -34,31 +36,50 @@ def read_annotations(path: Path, wanted: Collection[str]) -> list[pl.DataFrame]:
 
     Genes are in upper case. Annotations that say NOT are left out.
     """
-    with lines_of(path) as lines:
-        layout = _layout(path, list(islice(lines, _HEAD_LINES)))
-        width = max(*layout.genes, layout.term, layout.qualifier or 0) + 1
-        rows = pl.scan_csv(
-            path,
-            has_header=False,
-            separator=layout.separator,
-            quote_char=layout.quote,
-            skip_lines=layout.skipped,
-            comment_prefix="!",
-            schema={str(at): pl.String for at in range(width)},
-            truncate_ragged_lines=True,
-            extra_columns="ignore",
-            glob=False,
+    with opened_text(path) as text:
+        head = list(islice(text, _HEAD_LINES))
+        layout = _layout(path, head)
+        first = "".join(head[layout.skipped :])
+        # A quoted cell may span lines. gene2go, which has gigabytes, has no quotes.
+        pieces = (
+            [first + text.read()]
+            if layout.quote
+            else chain([first], whole_lines(path, text, chunk=_PIECE))
         )
-        if layout.qualifier is not None:
-            negated = pl.nth(layout.qualifier).str.contains(r"(?i)\bNOT\b")
-            rows = rows.filter(~negated.fill_null(False))
-        genes = [pl.nth(at).str.strip_chars().str.to_uppercase() for at in layout.genes]
-        terms = pl.nth(layout.term).str.extract_all(TERM_ID)
-        pairs = (rows.select(gene=gene, term=terms) for gene in genes)
+        genes = pl.Series(list(wanted), dtype=pl.String)
+        found = [_pairs(path, piece, layout, genes) for piece in pieces]
+    return [pl.concat(parts).unique() for parts in zip(*found, strict=True)]
+
+
+def _pairs(path: Path, lines: str, layout: _Layout, wanted: pl.Series) -> list[pl.DataFrame]:
+    width = max(*layout.genes, layout.term, layout.qualifier or 0) + 1
+    rows = pl.scan_csv(
+        lines.encode(),
+        has_header=False,
+        separator=layout.separator,
+        quote_char=layout.quote,
+        comment_prefix="!",
+        schema={str(at): pl.String for at in range(width)},
+        truncate_ragged_lines=True,
+        extra_columns="ignore",
+        missing_columns="insert",
+    )
+    if layout.qualifier is not None:
+        negated = pl.nth(layout.qualifier).str.contains(r"(?i)\bNOT\b")
+        rows = rows.filter(~negated.fill_null(False))
+    genes = [pl.nth(at).str.strip_chars().str.to_uppercase() for at in layout.genes]
+    terms = pl.nth(layout.term).str.extract_all(TERM_ID)
+    pairs = (rows.select(gene=gene, term=terms) for gene in genes)
+    try:
         return pl.collect_all(
-            each.filter(pl.col("gene").is_in(list(wanted))).explode("term").drop_nulls().unique()
+            each.filter(pl.col("gene").is_in(wanted.implode())).explode("term").drop_nulls()
             for each in pairs
         )
+    except pl.exceptions.ComputeError as error:
+        raise NosomapError(
+            f"{path} cannot be read ({str(error).splitlines()[0][:200]}). "
+            "Look for an unclosed quote, and correct the file."
+        ) from error
 
 
 def _layout(path: Path, head: list[str]) -> _Layout:

@@ -1,38 +1,18 @@
 """Reads the Gene Ontology from an OBO file, and gene sets from a GMT file."""
 
-import gzip
 import re
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 import polars as pl
 
 from nosomap.errors import NosomapError
+from nosomap.sources.text_files import opened_text
 
 TERM_ID = r"GO:\d{7}"
 TERMS = dict.fromkeys(("term", "name", "namespace"), pl.String)
 # A gene of a term also belongs to these neighbours. has_part and regulates say no such thing.
 _UPWARD = ("is_a", "part_of")
-
-
-@contextmanager
-def lines_of(path: Path) -> Iterator[TextIO]:
-    """A text file, which may be gzipped. Faults in reading it become plain messages."""
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as text:
-            yield text
-    except UnicodeDecodeError as error:
-        raise NosomapError(f"{path} is not UTF-8 text. Unpack it, or save it as UTF-8.") from error
-    except (EOFError, OSError, zlib.error, pl.exceptions.ComputeError) as error:
-        raise NosomapError(
-            f"{path} cannot be read ({str(error).splitlines()[0]}). Download or copy it again."
-        ) from error
 
 
 @dataclass(frozen=True)
@@ -58,7 +38,7 @@ def read_ontology(path: Path) -> Ontology:
     import obonet
 
     advice = "Give an OBO file such as go-basic.obo, which `nosomap download go` fetches."
-    with lines_of(path) as lines:
+    with opened_text(path) as lines:
         try:
             graph = obonet.read_obo(lines, ignore_obsolete=False)
         except UnicodeDecodeError:
@@ -98,7 +78,7 @@ def read_ontology(path: Path) -> Ontology:
 
 def read_gmt(path: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The sets as terms, and their members as (gene, term)."""
-    with lines_of(path) as lines:
+    with opened_text(path) as lines:
         rows = [[field.strip() for field in line.split("\t")] for line in lines if line.strip()]
     sets = [(row[0], [gene for gene in row[2:] if gene]) for row in rows if any(row[2:])]
     if 2 * len(sets) <= len(rows):

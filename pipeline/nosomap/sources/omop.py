@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from nosomap.sources.clinical_tables import Origin, clinical_session, fill, write_clinical
+from nosomap.sources.clinical_tables import Origin, clinical_session, counted, fill, write_clinical
 from nosomap.sources.named_tables import expose, open_tables, other_tables, write_other
 from nosomap.sources.table_files import TableFile, TableFolder
 from nosomap.sources.text_files import opened_text
@@ -51,6 +51,11 @@ _ABSENT = {
     "those of a patient's history. Studies will not see them.",
     "concept": "There is no concept table, so each code's ICD version is judged from its shape "
     "and from its stay's other codes. Add the vocabulary's concept.csv for versions and titles.",
+}
+_NOTED = {
+    "coded": "observations are ICD codes, and count as diagnoses.",
+    "uncoded": "observations are not ICD codes, and were not loaded.",
+    "repeated": "rows repeat a code of their stay, and count once.",
 }
 
 
@@ -110,14 +115,11 @@ def _fill_entries(db: Session, files: Mapping[str, TableFile], origin: Origin) -
         with files["observation"].blamed():
             taken = fill(db, "entries", "omop/observations")
             every = db.value("SELECT count(*) FROM raw_observation")
-        origin.notes.append(
-            f"{taken:,} of {every:,} observations are ICD codes, and count as diagnoses."
-        )
+        origin.notes += counted({"coded": taken, "uncoded": every - taken}, _NOTED)
 
 
 def _merge_repeats(db: Session, origin: Origin) -> None:
     every = db.value("SELECT count(*) FROM diagnoses")
     kept = db.value(f"CREATE TABLE merged AS\n{query('load/omop/diagnoses')}")
     db.execute("DROP TABLE judged; CREATE OR REPLACE VIEW diagnoses AS FROM merged")
-    if kept < every:
-        origin.notes.append(f"{every - kept:,} rows repeat a code of their stay, and count once.")
+    origin.notes += counted({"repeated": every - kept}, _NOTED)

@@ -11,6 +11,7 @@ from bed_reader import open_bed
 from nosomap.compute.threads import thread_budget
 from nosomap.errors import NosomapError
 from nosomap.sources.assay import Assay, Chunk, check_shape
+from nosomap.sources.text_files import opened_text
 from nosomap.storage.matrix import block_rows
 
 _HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
@@ -30,7 +31,14 @@ def read_plink(path: Path) -> Assay:
     """Values count allele 1, as PLINK does."""
     _, bim, fam = plink_files(path)
     with _blamed(path):
-        bed = open_bed(path, bim_location=bim, fam_location=fam, num_threads=thread_budget())
+        bed = open_bed(
+            path,
+            iid_count=_filled_lines(fam),
+            sid_count=_filled_lines(bim),
+            bim_location=bim,
+            fam_location=fam,
+            num_threads=thread_budget(),
+        )
         check_shape(str(path), samples=bed.iid_count, features=bed.sid_count)
         samples = _samples(bed)
         features = _features(bed)
@@ -48,6 +56,12 @@ def read_plink(path: Path) -> Assay:
             yield features.slice(start, step), values.T
 
     return Assay("PLINK", samples, chunks(), calls=True)
+
+
+def _filled_lines(path: Path) -> int:
+    """bed-reader's own count knows no line end but LF, and includes blank lines."""
+    with opened_text(path) as lines:
+        return sum(not line.isspace() for line in lines)
 
 
 def _samples(bed: open_bed) -> pl.DataFrame:

@@ -13,7 +13,6 @@ from nosomap.errors import NosomapError
 MAX_BYTES = 500 * 10**9
 MAX_LINE = 200 * 10**6
 DAMAGED = "is damaged or cut off ({}). Download or copy it again."
-_CHUNK = 1 << 18
 
 
 def first_bytes(path: Path) -> bytes:
@@ -56,9 +55,7 @@ def opened_text(path: Path, errors: str = "strict") -> Iterator[TextIO]:
         with damage_reported(path), opener(path, "rt", encoding="utf-8-sig", errors=errors) as text:
             yield text
     except UnicodeDecodeError as error:
-        raise NosomapError(
-            f"{path} is not UTF-8 text. Save it as CSV UTF-8, xlsx or Parquet."
-        ) from error
+        raise NosomapError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from error
 
 
 def next_line(path: Path, text: TextIO) -> str:
@@ -70,10 +67,12 @@ def next_line(path: Path, text: TextIO) -> str:
     return line
 
 
-def whole_lines(path: Path, text: TextIO, limit: int = MAX_BYTES) -> Iterator[str]:
+def whole_lines(
+    path: Path, text: TextIO, limit: int = MAX_BYTES, chunk: int = 1 << 18
+) -> Iterator[str]:
     """The rest of `text`, in large pieces that each end a line."""
     size = 0
-    while piece := text.read(_CHUNK) + next_line(path, text):
+    while piece := text.read(chunk) + next_line(path, text):
         size += len(piece)
         refuse_past(path, size, limit)
         yield piece if piece.endswith("\n") else piece + "\n"
