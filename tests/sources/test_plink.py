@@ -14,6 +14,7 @@ def bed(tmp_path):
     return saved(tmp_path / "x.bed", bytes([0x6C, 0x1B, 1, 0b111000, 0b000111, 0b101010]))
 
 
+@pytest.mark.filterwarnings("ignore:Input line")
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\n\n"])
 def test_a_bed_gives_calls_places_and_phenotypes(workspace, bed, ending):
     for file in (bed.with_suffix(".bim"), bed.with_suffix(".fam")):

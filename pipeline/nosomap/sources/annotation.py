@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
 from nosomap.errors import NosomapError
 from nosomap.sources.assay import Annotation
+from nosomap.sources.side_by_side import side_by_side
+from nosomap.sources.table_pieces import pieces_of, text_cells
 from nosomap.sources.text_tables import TextTable, column_names, some
-from nosomap.storage.session import Session
 
 ACCESSION = re.compile(r"GPL\d+")
 LIST_MARK = " /// "
@@ -34,25 +35,26 @@ def names_platform(table: TextTable) -> bool:
     return len(table.header) == 3 and bool(ACCESSION.fullmatch(table.header[0]))
 
 
-def read_annotation(db: Session, table: TextTable, accession: str | None = None) -> Annotation:
-    with table.blamed():
-        frame = pl.DataFrame(db.connection.sql(f"FROM {table.scan()}").to_arrow_table())
-    if names_platform(table):
-        first = pl.DataFrame([table.header], frame.schema, orient="row")
-        frame, accession = pl.concat([first, frame]).drop("c0"), table.header[0]
-        table = replace(table, header=("id", "gene_symbol"))
-    frame.columns = column_names(table.header, taken=["feature_id"])
-    frame = tidied(frame)
-    unnamed = (
-        name for name, cell in zip(frame.columns[1:], table.header[1:], strict=True) if not cell
-    )
+def read_annotation(table: TextTable, accession: str | None = None) -> Annotation:
+    def read(piece: bytes) -> pl.DataFrame:
+        return tidied(text_cells(table, piece, range(len(table.header))))
+
+    header, pieces = table.header, pieces_of(table)
+    if has_no_header := names_platform(table):
+        pieces = chain([table.delimiter.join(header).encode()], pieces)
+    frame = pl.concat(list(side_by_side(read, pieces)) or [read(b"")])
+    if has_no_header:
+        frame, accession, header = frame.drop("c0"), header[0], ("id", "gene_symbol")
+    frame.columns = column_names(header, taken=["feature_id"])
+    unnamed = (name for name, cell in zip(frame.columns[1:], header[1:], strict=True) if not cell)
     frame = frame.drop(name for name in unnamed if frame[name].is_null().all())
     return Annotation(table.label, frame, accession)
 
 
 def tidied(text: pl.DataFrame) -> pl.DataFrame:
-    cells = pl.all().str.strip_chars()
-    return text.select(pl.when(~cells.is_in(["", "---"])).then(cells).name.keep())
+    cells = pl.all()
+    filled = pl.when((cells != "") & (cells != "---")).then(cells)
+    return text.select(cells.str.strip_chars()).select(filled)
 
 
 def keyed(annotation: Annotation, ids: pl.Series | None = None) -> pl.DataFrame:

@@ -3,17 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Floats
 from nosomap.errors import NosomapError
 
 MAX_SAMPLES = 20_000
 MAX_FEATURES = 100_000_000
 
-Values = NDArray[np.float64]
-Chunk = tuple[pl.DataFrame, Values]
+Chunk = tuple[pl.DataFrame, Floats]
 """Some features (feature_id, then any annotation), and their values: features x samples."""
 
 

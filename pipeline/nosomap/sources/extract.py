@@ -1,8 +1,12 @@
 """Loads a hospital's own extract: a row per diagnosis, or a row per stay with many codes."""
 
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import duckdb
 
 from nosomap.errors import NosomapError
 from nosomap.privacy import masked
@@ -12,12 +16,12 @@ from nosomap.sources.extract_columns import ROLES, Columns, columns_in
 from nosomap.sources.named_tables import lost_zeros
 from nosomap.sources.table_files import blamed
 from nosomap.sources.text_files import checksum
-from nosomap.sources.text_tables import some
+from nosomap.sources.text_tables import MAX_ROW, TextTable, some
 from nosomap.sources.user_tables import numeric_columns, read_table
 from nosomap.sources.written_codes import read_codes
 from nosomap.storage.draft import Draft
 from nosomap.storage.files import digest
-from nosomap.storage.session import Session, literal, query
+from nosomap.storage.session import Session, literal, path_literal, query
 from nosomap.storage.store import Schema
 
 _DATES = ("admitted", "discharged", "born", "died")
@@ -51,7 +55,7 @@ def load_extract(draft: Draft, path: Path, mapping: Path | None) -> Schema:
     reading = [columns.places, columns.icd_version, columns.dates, columns.values]
 
     origin = Origin("extract", table.label, table.label, table.label, list(table.notes))
-    with clinical_session(draft) as db, blamed(table.label), table.blamed():
+    with clinical_session(draft) as db, blamed(table.label), _bad_row_named(table):
         db.execute(f"CREATE VIEW raw_rows AS {_rows(columns, causes)}")
         doubts = _read_stays(db, columns, causes)
         draft.claim({"extract": checksum(path), "columns": digest(reading)})
@@ -67,6 +71,33 @@ def load_extract(draft: Draft, path: Path, mapping: Path | None) -> Schema:
         read_codes(db, draft, origin)
         origin.notes += _checked_codes(db, columns)
         return write_clinical(db, draft, origin)
+
+
+def _scan(table: TextTable) -> str:
+    """A table function with the text columns c0, c1 and so on. No type is guessed."""
+    columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(table.header)))
+    return (
+        f"read_csv({path_literal(table.path)}, auto_detect = false, header = false, "
+        f"columns = {{{columns}}}, delim = {literal(table.delimiter)}, quote = '\"', "
+        f"escape = '\"', new_line = '\\n', max_line_size = {MAX_ROW}, buffer_size = {MAX_ROW}, "
+        "compression = 'none', hive_partitioning = false)"
+    )
+
+
+@contextmanager
+def _bad_row_named(table: TextTable) -> Iterator[None]:
+    """DuckDB's complaint about a row quotes it, so the table's own reader finds it again."""
+    try:
+        yield
+    except duckdb.Error as error:
+        if not re.search("CSV (Error|Parser)", str(error)):
+            raise
+        for _ in table.rows(strict=True):
+            pass
+        raise NosomapError(
+            f"{table.label} cannot be read. Look for an unclosed quote or a row of over "
+            f"{MAX_ROW:,} characters, and correct the file."
+        ) from error
 
 
 def _rows(columns: Columns, unclear: dict[str, str]) -> str:
@@ -88,7 +119,7 @@ def _rows(columns: Columns, unclear: dict[str, str]) -> str:
     selected = ", ".join(f"{given.get(role, 'NULL::VARCHAR')} AS {role}" for role in ROLES)
     joint = ", chr(31), ".join(role for role in ("patient", "visit", *_DATES[:2]) if role in given)
     return (
-        f"SELECT *, concat({joint}) AS joint FROM (SELECT {selected} FROM {columns.table.scan()})"
+        f"SELECT *, concat({joint}) AS joint FROM (SELECT {selected} FROM {_scan(columns.table)})"
     )
 
 

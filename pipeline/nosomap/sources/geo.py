@@ -10,22 +10,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nosomap.compute.threads import ahead
+from nosomap.arrays import Floats
 from nosomap.errors import NosomapError
 from nosomap.sources.annotation import read_annotation
-from nosomap.sources.assay import Annotation, Assay, Values, check_shape
+from nosomap.sources.assay import Annotation, Assay, check_shape
 from nosomap.sources.cell_values import (
     Spelling,
     chunks_by_feature,
-    chunks_by_sample,
     spelling_of,
 )
 from nosomap.sources.geo_samples import described_samples, gds_samples, series_matrix_attributes
 from nosomap.sources.samples import SampleSheet, check_ids
+from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.soft import SERIES_MATRIX, SIMULATOR, Entity, read_entities
 from nosomap.sources.text_files import DAMAGED
 from nosomap.sources.text_tables import TextTable, column_names, some
-from nosomap.storage.session import Session
+from nosomap.sources.transposing import chunks_by_sample
 
 
 @dataclass(frozen=True)
@@ -38,26 +38,26 @@ class GeoFile:
     def read(cls, path: Path, scratch: Path) -> "GeoFile":
         return cls(path, read_entities(path, scratch), scratch)
 
-    def assays(self, db: Session) -> list[Assay]:
+    def assays(self) -> list[Assay]:
         """One for each platform that the file has samples on. A platform's own file has none."""
         if matrices := self._of(SERIES_MATRIX):
-            assays = [self._series_matrix(db, matrices[0])]
+            assays = [self._series_matrix(matrices[0])]
         elif self._of("dataset"):
-            assays = [self._dataset(db)]
+            assays = [self._dataset()]
         else:
-            assays = list(self._family(db))
+            assays = list(self._family())
         for assay in assays:
             assay.simulated = self.simulated
         return assays
 
-    def sheet(self, db: Session) -> SampleSheet:
-        frames = [assay.samples for assay in self.assays(db)]
+    def sheet(self) -> SampleSheet:
+        frames = [assay.samples for assay in self.assays()]
         if not frames:
             raise NosomapError(f"{self.path} has no samples. Give a platform as --platform.")
         table = pl.concat(frames, how="diagonal").fill_null("")
         return SampleSheet(str(self.path), table, simulated=self.simulated)
 
-    def annotation(self, db: Session, accession: str | None = None) -> Annotation | None:
+    def annotation(self, accession: str | None = None) -> Annotation | None:
         """The table of that platform, or else of the file's first."""
         found = {
             entity.value("annotation_platform") or entity.name: entity.table
@@ -65,7 +65,7 @@ class GeoFile:
             if entity.table
         }
         name = accession if accession in found else next(iter(found), None)
-        return None if name is None else read_annotation(db, found[name], name or None)
+        return None if name is None else read_annotation(found[name], name or None)
 
     @property
     def simulated(self) -> bool:
@@ -84,7 +84,7 @@ class GeoFile:
     def _damaged(self, cause: str) -> NosomapError:
         return NosomapError(f"{self.path} {DAMAGED.format(cause)}")
 
-    def _series_matrix(self, db: Session, series: Entity) -> Assay:
+    def _series_matrix(self, series: Entity) -> Assay:
         if (table := series.table) is None:
             raise self._damaged("it ends before its table")
         attributes = list(series_matrix_attributes(str(self.path), series).values())
@@ -105,9 +105,9 @@ class GeoFile:
             assay.notes.append(
                 f"The series also has samples on {some(sorted(others))}, in files of their own."
             )
-        return self._with_table(db, assay, table, columns)
+        return self._with_table(assay, table, columns)
 
-    def _dataset(self, db: Session) -> Assay:
+    def _dataset(self) -> Assay:
         dataset = self._of("dataset")[-1]
         if (table := dataset.table) is None:
             raise self._damaged("it ends before its table")
@@ -120,11 +120,9 @@ class GeoFile:
         )
         stated = self._values("dataset_feature_count") + self._values("dataset_maximum_probes")
         assay.stated_features = _count(next(iter(stated), None))
-        return self._with_table(db, assay, table, columns)
+        return self._with_table(assay, table, columns)
 
-    def _with_table(
-        self, db: Session, assay: Assay, table: TextTable, samples: dict[int, str]
-    ) -> Assay:
+    def _with_table(self, assay: Assay, table: TextTable, samples: dict[int, str]) -> Assay:
         check_shape(table.label, samples=len(samples))
         if not table.head:
             assay.notes.append(self._no_values())
@@ -133,19 +131,16 @@ class GeoFile:
         names = dict(zip(others, column_names(others.values(), ["feature_id"]), strict=True))
         spelling = spelling_of(table, list(samples))
         assay.calls = spelling.calls
-        assay.chunks = chunks_by_feature(db, table, spelling, 0, samples, names)
+        assay.chunks = chunks_by_feature(table, spelling, 0, samples, names)
         return assay
 
-    def _family(self, db: Session) -> Iterator[Assay]:
+    def _family(self) -> Iterator[Assay]:
         by_platform = defaultdict(list)
         for sample in self._of("sample"):
             by_platform[sample.value("sample_platform_id")].append(sample)
         self._check_whole(by_platform)
         tabled = {entity.name for entity in self._of("platform") if entity.table}
-        annotations = ahead(
-            lambda name: self.annotation(db.beside(), name) if name in tabled else None, by_platform
-        )
-        for (platform, samples), annotation in zip(by_platform.items(), annotations, strict=True):
+        for platform, samples in by_platform.items():
             described = described_samples((each.name, each.attributes) for each in samples)
             assay = Assay("GEO family SOFT", described, platform=platform)
             tables = [
@@ -159,10 +154,10 @@ class GeoFile:
                 assay.notes.append(f"These samples have no table, and so no values: {some(bare)}.")
             spelling = spelling_of(tables[0], [_value_column(tables[0])])
             assay.calls = spelling.calls
-            columns = ahead(partial(_sample_values, db, spelling), samples)
+            columns = side_by_side(partial(_sample_values, spelling), samples)
             assay.chunks = chunks_by_sample(columns, self.scratch)
             assay.stated_features = _count(samples[0].value("sample_data_row_count"))
-            assay.annotation = annotation
+            assay.annotation = self.annotation(platform) if platform in tabled else None
             yield assay
 
     def _check_whole(self, by_platform: Mapping[str | None, list[Entity]]) -> None:
@@ -201,11 +196,11 @@ def _value_column(table: TextTable) -> int:
     return names.index("VALUE")
 
 
-def _sample_values(db: Session, spelling: Spelling, sample: Entity) -> tuple[pl.Series, Values]:
+def _sample_values(spelling: Spelling, sample: Entity) -> tuple[pl.Series, Floats]:
     ids, values = [pl.Series("feature_id", [], pl.String)], [np.empty(0)]
     if table := sample.table:
         column = {_value_column(table): sample.name}
-        for features, chunk in chunks_by_feature(db.beside(), table, spelling, 0, column, {}):
+        for features, chunk in chunks_by_feature(table, spelling, 0, column, {}):
             ids.append(features["feature_id"])
             values.append(chunk[:, 0])
     return pl.concat(ids), np.concatenate(values)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nosomap.storage.session import literal
+import polars as pl
 
 NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,\xa0\u202f]*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _OTHER = {".": ",", ",": "."}
@@ -22,20 +22,13 @@ class NumberMarks:
     grouped: bool = False
     doubt: str | None = None
 
-    def plain(self, cell: str) -> str:
-        """The cell with a decimal point and no thousands separator."""
+    def ungrouped(self, cells: pl.Series) -> pl.Series:
+        """The cells without their thousands separators."""
+        if not self.grouped:
+            return cells
         thousands = _OTHER[self.decimal]
-        if self.grouped and re.fullmatch(_grouped(thousands), cell):
-            cell = cell.replace(thousands, "")
-        return cell.replace(self.decimal, ".")
-
-    def plain_sql(self, cell: str) -> str:
-        """As `plain`. Among decimal commas, a stray point becomes a comma, and so is refused."""
-        if self.grouped:
-            thousands = _OTHER[self.decimal]
-            is_grouped = f"regexp_full_match(trim({cell}), {literal(_grouped(thousands))})"
-            cell = f"if({is_grouped}, replace({cell}, '{thousands}', ''), {cell})"
-        return cell if self.decimal == "." else f"translate({cell}, ',.', '.,')"
+        is_grouped = cells.str.contains(f"^{_grouped(thousands)}$")
+        return cells.str.replace_all(thousands, "", literal=True).zip_with(is_grouped, cells)
 
 
 def number_marks(cells: Sequence[str], delimiter: str) -> NumberMarks:

@@ -6,21 +6,19 @@ from pathlib import Path
 
 import polars as pl
 
-from nosomap.compute.threads import ahead
 from nosomap.errors import NosomapError, suggest
 from nosomap.sources.annotation import ACCESSION, names_platform, read_annotation
 from nosomap.sources.assay import Annotation, Assay
-from nosomap.sources.cell_values import add_value_macros
 from nosomap.sources.geo import GeoFile
 from nosomap.sources.omics_files import is_geo, plink_bed
 from nosomap.sources.omics_tables import write_tables
 from nosomap.sources.plain_matrix import read_matrix
 from nosomap.sources.samples import SampleSheet, check_ids, read_sheet, with_sheet
+from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.text_files import checksum
 from nosomap.sources.user_tables import read_table
 from nosomap.storage.draft import drafting
 from nosomap.storage.files import digest
-from nosomap.storage.session import Session, session
 from nosomap.storage.store import Schema, Store, usable_name
 
 FORMATS = ("matrix", "transposed", "genotypes", "platform")
@@ -46,11 +44,9 @@ def load_omics(store: Store, files: OmicsFiles, name: str, *, replace: bool = Fa
         )
     with ExitStack() as stack:
         first = stack.enter_context(drafting(store, name, replace=replace))
-        db = stack.enter_context(session(first.scratch))
-        add_value_macros(db)
-        sheet = _sheet(db, files.samples, first.scratch) if files.samples else None
-        assays, parts = _assays(db, files, sheet, first.scratch)
-        assays, platform_file = _chosen(db, assays, files, first.scratch)
+        sheet = _sheet(files.samples, first.scratch) if files.samples else None
+        assays, parts = _assays(files, sheet, first.scratch)
+        assays, platform_file = _chosen(assays, files, first.scratch)
         names = [name, *(usable_name(f"{name[:45]}_{each.platform}") for each in assays[1:])]
         drafts = [first]
         drafts += [stack.enter_context(drafting(store, n, replace=replace)) for n in names[1:]]
@@ -74,16 +70,16 @@ def load_omics(store: Store, files: OmicsFiles, name: str, *, replace: bool = Fa
             )
             return draft.finish(details, details["block_sizes"])
 
-        schemas = list(ahead(write, range(len(assays)))) if assays[1:] else [write(0)]
-        return schemas[0]
+        schema, *_ = side_by_side(write, range(len(assays)))
+        return schema
 
 
-def _sheet(db: Session, path: Path, scratch: Path) -> SampleSheet:
-    return GeoFile.read(path, scratch).sheet(db) if is_geo(path) else read_sheet(path, scratch)
+def _sheet(path: Path, scratch: Path) -> SampleSheet:
+    return GeoFile.read(path, scratch).sheet() if is_geo(path) else read_sheet(path, scratch)
 
 
 def _assays(
-    db: Session, files: OmicsFiles, sheet: SampleSheet | None, scratch: Path
+    files: OmicsFiles, sheet: SampleSheet | None, scratch: Path
 ) -> tuple[list[Assay], list[Path]]:
     """The matrices in the main file, and the files that they are read from."""
     path = files.matrix
@@ -93,15 +89,15 @@ def _assays(
         return [read_plink(bed)], plink_files(bed)
     if is_geo(path):
         geo = GeoFile.read(path, scratch)
-        if files.format != "platform" and (assays := geo.assays(db)):
+        if files.format != "platform" and (assays := geo.assays()):
             return assays, [path]
-        annotation, simulated = _geo_annotation(db, geo, None), geo.simulated
+        annotation, simulated = _geo_annotation(geo, None), geo.simulated
     else:
         table = read_table(path, scratch)
         if files.format != "platform" and not names_platform(table):
             transposed = {"matrix": False, "transposed": True}.get(files.format or "")
-            return [read_matrix(db, table, sheet, transposed, scratch)], [path]
-        annotation, simulated = read_annotation(db, table), False
+            return [read_matrix(table, sheet, transposed, scratch)], [path]
+        annotation, simulated = read_annotation(table), False
     if sheet or files.platform:
         raise NosomapError(
             f"{path} is a platform's annotation. Give the matrix as PATH, and this as --platform."
@@ -112,8 +108,8 @@ def _assays(
     return [alone], [path]
 
 
-def _geo_annotation(db: Session, geo: GeoFile, accession: str | None) -> Annotation:
-    if annotation := geo.annotation(db, accession):
+def _geo_annotation(geo: GeoFile, accession: str | None) -> Annotation:
+    if annotation := geo.annotation(accession):
         return annotation
     raise NosomapError(
         f"{geo.path} has no platform table. Get a platform's with: nosomap download "
@@ -122,7 +118,7 @@ def _geo_annotation(db: Session, geo: GeoFile, accession: str | None) -> Annotat
 
 
 def _chosen(
-    db: Session, assays: list[Assay], files: OmicsFiles, scratch: Path
+    assays: list[Assay], files: OmicsFiles, scratch: Path
 ) -> tuple[list[Assay], Path | None]:
     """The assays that --platform asks for, and the file that they are annotated from."""
     path, first = files.platform or _platform_beside(files.matrix, assays), assays[0]
@@ -132,9 +128,9 @@ def _chosen(
     if ACCESSION.fullmatch(str(path).upper()) and not path.exists():
         accession: str | None = str(path).upper()
     elif is_geo(path):
-        annotation = _geo_annotation(db, GeoFile.read(path, scratch), first.platform)
+        annotation = _geo_annotation(GeoFile.read(path, scratch), first.platform)
     else:
-        annotation = read_annotation(db, read_table(path, scratch))
+        annotation = read_annotation(read_table(path, scratch))
     if annotation:
         accession = annotation.accession
     if len(assays) == 1 and annotation and not (accession and first.platform):

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nosomap.arrays import Floats, Ints
 from nosomap.errors import NosomapError
 from nosomap.sources.annotation import annotated, keyed, standardised, tidied
-from nosomap.sources.assay import Assay, Values, check_shape
+from nosomap.sources.assay import Assay, check_shape
 from nosomap.sources.samples import typed
 from nosomap.sources.text_tables import some
 from nosomap.storage.matrix import rename_features, write_blocks
@@ -24,7 +25,7 @@ _LARGEST = float(np.finfo(np.float32).max)  # Studies read the values in single 
 class _Census:
     """What the chunks held. `codes` is their distinct values, while those may all be calls."""
 
-    present: np.ndarray[Any, np.dtype[np.int64]]
+    present: Ints
     features: list[pl.DataFrame] = field(default_factory=list)
     codes: set[int] | None = field(default_factory=set)
     infinite: int = 0
@@ -68,7 +69,7 @@ def write_tables(label: str, assay: Assay, folder: Path, as_genotypes: bool) -> 
 
 def _checked(
     label: str, assay: Assay, census: _Census, as_genotypes: bool
-) -> Iterator[tuple[pl.Series, Values]]:
+) -> Iterator[tuple[pl.Series, Floats]]:
     rows = 0
     for features, values in assay.chunks:
         features = tidied(features)
@@ -102,7 +103,7 @@ def _checked(
         yield features["feature_id"], values
 
 
-def _codes(values: Values, present: int, before: set[int]) -> set[int] | None:
+def _codes(values: Floats, present: int, before: set[int]) -> set[int] | None:
     counts = {code: np.count_nonzero(values == code) for code in (0, 1, 2, *_NO_CALL_CODES)}
     return before | {c for c in counts if counts[c]} if sum(counts.values()) == present else None
 

@@ -1,32 +1,31 @@
 """Reads a user's matrix, whichever way it lies. NCBI's count tables are such matrices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
 
+from nosomap.arrays import Floats
 from nosomap.errors import NosomapError
 from nosomap.sources.annotation import STANDARD
-from nosomap.sources.assay import Assay, Chunk, Values, check_shape
+from nosomap.sources.assay import Assay, check_shape
 from nosomap.sources.cell_values import (
     MISSING,
     chunks_by_feature,
-    chunks_by_sample,
     is_text,
     spelling_of,
-    values_blamed,
 )
 from nosomap.sources.samples import SampleSheet
 from nosomap.sources.text_tables import TextTable, column_names, snake_case, some
-from nosomap.storage.session import Session, literal
+from nosomap.sources.transposing import chunks_by_sample
 
 _ANNOTATION = {"start", "end", "length", "strand"}.union(*STANDARD.values())
 _NO_SHEET = "The samples have no characteristics. A study needs some: add --samples SHEET."
 
 
 def read_matrix(
-    db: Session, table: TextTable, sheet: SampleSheet | None, transposed: bool | None, scratch: Path
+    table: TextTable, sheet: SampleSheet | None, transposed: bool | None, scratch: Path
 ) -> Assay:
     """`transposed` is whether samples are rows. If it is None, the sheet's ids decide."""
     if not table.head:
@@ -36,9 +35,9 @@ def read_matrix(
     if transposed is None:
         transposed = _is_transposed(table, headers, sheet)
     if transposed:
-        assay = _samples_in_rows(db, table, scratch)
+        assay = _samples_in_rows(table, scratch)
     else:
-        assay = _samples_in_columns(db, table, headers, sheet)
+        assay = _samples_in_columns(table, headers, sheet)
     assay.notes += table.notes
     if not sheet:
         assay.notes.append(f"Each {'row' if transposed else 'column'} is a sample. {_NO_SHEET}")
@@ -81,7 +80,7 @@ def _first_column(table: TextTable) -> int:
 
 
 def _samples_in_columns(
-    db: Session, table: TextTable, headers: Sequence[Sequence[str]], sheet: SampleSheet | None
+    table: TextTable, headers: Sequence[Sequence[str]], sheet: SampleSheet | None
 ) -> Assay:
     check_shape(table.label, samples=len(table.header) - 1)
     header = max(reversed(headers), key=lambda row: _share(sheet, row) if sheet else len(set(row)))
@@ -127,7 +126,7 @@ def _samples_in_columns(
         described[ids_at] = header[ids_at]
     names = dict(zip(described, column_names(described.values(), ["feature_id"]), strict=True))
     spelling = spelling_of(table, list(samples))
-    chunks = chunks_by_feature(db, table, spelling, ids_at, samples, names, len(headers) - 1)
+    chunks = chunks_by_feature(table, spelling, ids_at, samples, names, len(headers) - 1)
     source = "NCBI counts" if header[0] == "GeneID" and header[-1][:3] == "GSM" else "plain matrix"
     ids = pl.DataFrame({"sample_id": list(samples.values())})
     return Assay(source, ids, chunks, spelling.calls, notes=notes)
@@ -140,26 +139,19 @@ def _holds_values(name: str, cells: Sequence[str]) -> bool:
     return 2 * len(set(cells)) < len(cells) or not all(cell.isdigit() for cell in cells if cell)
 
 
-def _samples_in_rows(db: Session, table: TextTable, scratch: Path) -> Assay:
-    """DuckDB is slow on tens of thousands of columns, so it is given one sample at a time."""
+def _samples_in_rows(table: TextTable, scratch: Path) -> Assay:
     first = _first_column(table)
     check_shape(table.label, features=len(table.header))
     ids: list[str] = []
-    for row in table.rows(padded=False):
+    for row in table.rows(strict=True):
         ids.append(row[first])
         check_shape(table.label, samples=len(ids))
     features = pl.Series("feature_id", table.header[first + 1 :], pl.String)
     spelling = spelling_of(table, range(first + 1, len(table.header)))
 
-    def columns() -> Iterator[tuple[pl.Series, Values]]:
-        for row in table.rows():
-            cells = features.to_frame().with_columns(
-                cell=pl.Series(row[first + 1 :], dtype=pl.String)
-            )
-            value = spelling.sql("cell", "feature_id", literal(row[first]))
-            with values_blamed(table):
-                result = db.connection.from_arrow(cells.to_arrow()).project(value)
-                yield features, result.to_arrow_table().column(0).to_numpy()
+    def column(row: list[str]) -> tuple[pl.Series, Floats]:
+        cells = pl.Series(row[first + 1 :], dtype=pl.String)
+        return features, spelling.values(table.label, cells, features, [row[first]])[:, 0]
 
-    chunks: Iterator[Chunk] = chunks_by_sample(columns(), scratch)
+    chunks = chunks_by_sample(map(column, table.rows()), scratch)
     return Assay("plain matrix", pl.DataFrame({"sample_id": ids}), chunks, spelling.calls)

@@ -66,7 +66,8 @@ def read_sheet(path: Path, scratch: Path) -> SampleSheet:
     for name, written, cells in zip(names, table.header, zip(*rows, strict=True), strict=True):
         if written or any(cells):
             marks = number_marks(cells, table.delimiter)
-            plain = [marks.plain(cell) for cell in cells]
+            text = pl.Series(cells, dtype=pl.String)
+            plain = marks.ungrouped(text).str.replace_all(marks.decimal, ".", literal=True)
             if marks.doubt:
                 notes.append(
                     f"In {name}, {marks.doubt} could have a decimal mark or a thousands "
@@ -75,7 +76,7 @@ def read_sheet(path: Path, scratch: Path) -> SampleSheet:
             is_numeric = _all_match(_DECIMAL, plain)
             if is_numeric and marks.decimal == "," and table.delimiter != ";":
                 notes.append(f"The commas in {name} were read as decimal marks.")
-            columns[name] = plain if is_numeric else list(cells)
+            columns[name] = plain if is_numeric else text
     return SampleSheet(str(path), pl.DataFrame(columns), tuple(notes))
 
 

@@ -51,7 +51,7 @@ def read_entities(path: Path, scratch: Path) -> list[Entity]:
     rows: TextIO | None = None
     begun = False
     # Submitters' text reaches GEO in any encoding, and users cannot mend GEO's files.
-    with opened_text(path, errors="replace") as text, ExitStack() as open_table:
+    with opened_text(path, errors="replace", whole=True) as text, ExitStack() as open_table:
         for piece in _pieces(path, text):
             entity = entities[-1]
             if piece[0] not in "!^":

@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_threaded, isal_zlib
 
 from nosomap.errors import NosomapError
+from nosomap.sources.side_by_side import load_threads
 
 MAX_BYTES = 500 * 10**9
 MAX_LINE = 200 * 10**6
@@ -48,9 +50,13 @@ def damage_reported(label: str | Path) -> Iterator[None]:
 
 
 @contextmanager
-def opened_text(path: Path, errors: str = "strict") -> Iterator[TextIO]:
-    """UTF-8 with any line ending. Reading a gzip to its end verifies it."""
-    opener = igzip.open if first_bytes(path).startswith(b"\x1f\x8b") else open
+def opened_text(path: Path, errors: str = "strict", *, whole: bool = False) -> Iterator[TextIO]:
+    """UTF-8 with any line ending. Reading a gzip to its end verifies it.
+
+    If the `whole` file will be read, another thread unpacks it meanwhile.
+    """
+    gunzip = partial(igzip_threaded.open, threads=int(whole and load_threads() > 1))
+    opener = gunzip if first_bytes(path).startswith(b"\x1f\x8b") else open
     try:
         with damage_reported(path), opener(path, "rt", encoding="utf-8-sig", errors=errors) as text:
             yield text

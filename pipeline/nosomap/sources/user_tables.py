@@ -49,7 +49,10 @@ def read_table(
         cells, notes = _workbook(path)
         cells.write_csv(source := rows.with_suffix(".csv"), include_header=False)
 
-    with opened_text(source) as text, rows.open("w", encoding="utf-8", newline="") as copy:
+    with (
+        opened_text(source, whole=True) as text,
+        rows.open("w", encoding="utf-8", newline="") as copy,
+    ):
         lines = _head_lines(path, text)
         delimiter = _delimiter(lines) if source == path else ","
         header, above = _header(path, lines, delimiter)

@@ -10,17 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nosomap.storage.store import Schema
 
 if TYPE_CHECKING:
     import polars as pl
-    from numpy.typing import NDArray
+
+    from nosomap.arrays import Floats, Values
 
 BLOCK_VALUES = 4_000_000
 
-_Rows = tuple["pl.Series", "NDArray[Any]"]
+_Rows = tuple["pl.Series", "Floats"]
 
 
 def sample_column(position: int) -> str:
@@ -40,7 +41,7 @@ class Block:
     start: int
     size: int
 
-    def read(self, samples: Sequence[int]) -> "NDArray[Any]":
+    def read(self, samples: Sequence[int]) -> "Values":
         """Features x samples in float32, with NaN where a value is missing."""
         import polars as pl
 
@@ -97,7 +98,7 @@ def _regrouped(chunks: Iterable[_Rows], rows: int, samples: int) -> Iterator[_Ro
         yield pl.concat(held), block[:filled]
 
 
-def _write(ids: "pl.Series", values: "NDArray[Any]", file: Path) -> None:
+def _write(ids: "pl.Series", values: "Floats", file: Path) -> None:
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
