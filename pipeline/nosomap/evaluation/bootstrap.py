@@ -1,12 +1,11 @@
 """Draws a replicate's training samples with replacement."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from nosomap.arrays import Codes, Flags, Ints
 
 
-def copies(
-    is_case: NDArray[np.bool_], groups: NDArray[np.integer], rng: np.random.Generator
-) -> NDArray[np.int64]:
+def copies(is_case: Flags, groups: Codes, rng: np.random.Generator) -> Ints:
     """How often each row is drawn. Groups are drawn whole, among those with the same classes."""
     group_of_row = np.unique(groups, return_inverse=True)[1]
     cases, rows = np.bincount(group_of_row, is_case), np.bincount(group_of_row)

@@ -1,10 +1,9 @@
 """Whether predicted probabilities are as high, and as extreme, as they should be (Cox 1958)."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from nosomap.evaluation.delong import Floats
+from nosomap.arrays import Flags, Floats
 from nosomap.evaluation.metrics import Measured
 
 _NEAREST_TO_CERTAIN = 1e-6
@@ -16,7 +15,7 @@ def log_odds(probability: Floats) -> Floats:
     return np.asarray(logit(bounded))
 
 
-def calibration(is_case: NDArray[np.bool_], probability: Floats) -> dict[str, Measured]:
+def calibration(is_case: Flags, probability: Floats) -> dict[str, Measured]:
     """`calibration_slope` and `calibration_intercept`, which are 1 and 0 for a calibrated model.
 
     The slope is that of a logistic regression of the class on the predicted log odds. The
@@ -35,7 +34,7 @@ def calibration(is_case: NDArray[np.bool_], probability: Floats) -> dict[str, Me
     return {"calibration_slope": slope, "calibration_intercept": intercept}
 
 
-def _last_coefficient(is_case: NDArray[np.bool_], design: Floats, offset: Floats) -> Measured:
+def _last_coefficient(is_case: Flags, design: Floats, offset: Floats) -> Measured:
     """Newton's method. scikit-learn's logistic regression takes no offset and gives no variance."""
     sign = np.where(is_case, -1.0, 1.0)
 

@@ -1,16 +1,13 @@
 """Metrics of predicted classes, for any number of classes."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from nosomap.evaluation.delong import Floats
+from nosomap.arrays import Array, Floats
 
 LARGEST = {"d_index": 2}  # The other metrics reach 1.
 
 
-def class_metrics(true: NDArray[Any], called: NDArray[Any], weights: Floats) -> dict[str, Floats]:
+def class_metrics(true: Array, called: Array, weights: Floats) -> dict[str, Floats]:
     """One value per row of `weights`. Each class among `true` counts alike in the averages.
 
     The d-index is log2(1 + accuracy) + log2(1 + (sensitivity + specificity) / 2) for

@@ -2,10 +2,9 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from nosomap.evaluation.delong import Floats
+from nosomap.arrays import Flags, Floats
 from nosomap.evaluation.intervals import SPREAD
 from nosomap.evaluation.summary import KEY, groups, splits
 
@@ -14,7 +13,7 @@ _MOST_ODDS_RATIO = 10
 
 
 def net_benefit(
-    is_case: NDArray[np.bool_],
+    is_case: Flags,
     probability: Floats,
     thresholds: Floats,
     prevalence: float,

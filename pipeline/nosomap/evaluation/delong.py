@@ -1,12 +1,11 @@
 """AUC and its covariance by DeLong, DeLong and Clarke-Pearson (1988)."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from nosomap.arrays import Flags, Floats
 
 
-def delong(is_case: NDArray[np.bool_], *scores: Floats) -> tuple[Floats, Floats]:
+def delong(is_case: Flags, *scores: Floats) -> tuple[Floats, Floats]:
     """The AUC of each score on the same rows, and the covariance matrix of those AUCs."""
     of_cases = np.array([_share_below(score[~is_case], score[is_case]) for score in scores])
     of_controls = np.array([_share_below(score[is_case], score[~is_case]) for score in scores])
@@ -14,7 +13,7 @@ def delong(is_case: NDArray[np.bool_], *scores: Floats) -> tuple[Floats, Floats]
     return of_cases.mean(axis=1), np.atleast_2d(covariance)
 
 
-def auc(is_case: NDArray[np.bool_], score: Floats) -> float:
+def auc(is_case: Flags, score: Floats) -> float:
     return float(_share_below(score[~is_case], score[is_case]).mean())
 
 

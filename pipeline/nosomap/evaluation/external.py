@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Array, Codes, Flags, Floats
 from nosomap.evaluation.calibration import calibration
 from nosomap.evaluation.class_metrics import LARGEST, class_metrics
-from nosomap.evaluation.delong import Floats
 from nosomap.evaluation.intervals import proportion, unbounded
-from nosomap.evaluation.metrics import Measured, measure, resample_groups
+from nosomap.evaluation.metrics import (
+    Measured,
+    measure,
+    measure_balanced,
+    resample_groups,
+    resampled,
+)
 
 FEWEST_PER_CLASS = 2
 _COLUMNS = dict.fromkeys(("metric", "class"), pl.String) | dict.fromkeys(
@@ -24,9 +27,9 @@ Row = tuple[str, str | None, float | None, float | None, float | None]
 
 
 def validate_two_classes(
-    is_case: NDArray[np.bool_],
+    is_case: Flags,
     probability: Floats,
-    groups: NDArray[np.integer],
+    groups: Codes,
     threshold: float,
     prevalence: float | None,
     seed: int,
@@ -34,29 +37,23 @@ def validate_two_classes(
     """One row per metric, with a 95% interval. Resampling keeps `groups` whole."""
     weights = resample_groups(groups, seed)
     measured = measure(is_case, probability, weights, threshold, prevalence)
-    called = probability > threshold
-    hits, cases, calls = (weights @ cells for cells in (called & is_case, is_case, called))
-    everyone = weights.sum(axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        balanced = (hits / cases + 1 - (calls - hits) / (everyone - cases)) / 2
-        measured["balanced_accuracy"] = _resampled(balanced, len(is_case))
-        measured["f1"] = _resampled(2 * hits / (cases + calls), len(is_case))
+    measured |= measure_balanced(is_case, probability > threshold, weights)
     rows = [*_shares(measured), *_calibration(is_case, probability)]
     return pl.DataFrame(rows, _COLUMNS, orient="row")
 
 
 def validate_classes(
     names: Sequence[str],
-    true: NDArray[Any],
-    called: NDArray[Any],
+    true: Array,
+    called: Array,
     probabilities: Floats,
-    groups: NDArray[np.integer],
+    groups: Codes,
     seed: int,
 ) -> pl.DataFrame:
     """The metrics of the calls, and then of each class's probability against the rest."""
     weights = resample_groups(groups, seed)
     values = class_metrics(true, called, weights)
-    rows = list(_shares({name: _resampled(each, len(true)) for name, each in values.items()}))
+    rows = list(_shares({name: resampled(each, len(true)) for name, each in values.items()}))
     for number, name in enumerate(names):
         is_member, probability = true == number, probabilities[:, number]
         if min(is_member.sum(), (~is_member).sum()) >= FEWEST_PER_CLASS:
@@ -64,10 +61,6 @@ def validate_classes(
             rows += _shares({metric: measured[metric] for metric in _OF_EACH_CLASS}, name)
             rows += _calibration(is_member, probability, name)
     return pl.DataFrame(rows, _COLUMNS, orient="row")
-
-
-def _resampled(values: Floats, size: int) -> Measured:
-    return Measured(values[0], float(np.nanvar(values[1:], ddof=1)), size)
 
 
 def _shares(measured: Mapping[str, Measured], name: str | None = None) -> Iterator[Row]:
@@ -80,9 +73,7 @@ def _shares(measured: Mapping[str, Measured], name: str | None = None) -> Iterat
         yield metric, name, value, low, high
 
 
-def _calibration(
-    is_case: NDArray[np.bool_], probability: Floats, name: str | None = None
-) -> Iterator[Row]:
+def _calibration(is_case: Flags, probability: Floats, name: str | None = None) -> Iterator[Row]:
     for metric, each in calibration(is_case, probability).items():
         found = unbounded([each], 0)
         yield metric, name, found.value, found.low, found.high

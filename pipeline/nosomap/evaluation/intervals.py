@@ -13,7 +13,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from nosomap.evaluation.delong import Floats
+from nosomap.arrays import Floats
 from nosomap.evaluation.metrics import Measured
 
 _ROUNDING = 1e-20
@@ -31,10 +31,13 @@ class Estimate:
     high: float | None
 
 
+_UNDEFINED = Estimate(None, None, None, None)
+
+
 def proportion(repeats: Sequence[Measured], test_fraction: float) -> Estimate:
     """For a metric between 0 and 1: Wilson's interval at the effective sample size."""
     if not (defined := _defined(repeats)):
-        return Estimate(None, None, None, None)
+        return _UNDEFINED
     mean, sd, variance = _pool(defined, test_fraction)
     if variance > _ROUNDING and 0 < mean < 1:
         size = mean * (1 - mean) / variance
@@ -48,7 +51,7 @@ def proportion(repeats: Sequence[Measured], test_fraction: float) -> Estimate:
 def unbounded(repeats: Sequence[Measured], test_fraction: float) -> Estimate:
     """For a metric with no bounds: a normal interval."""
     if not (defined := _defined(repeats)):
-        return Estimate(None, None, None, None)
+        return _UNDEFINED
     return difference(defined, test_fraction)[0]
 
 
@@ -56,7 +59,7 @@ def spread(values: Floats) -> Estimate:
     """With the range of the central 95% of the repeats, which is no confidence interval."""
     defined = values[~np.isnan(values)]
     if not len(defined):
-        return Estimate(None, None, None, None)
+        return _UNDEFINED
     sd = float(defined.std(ddof=1)) if len(defined) > 1 else None
     return Estimate(float(defined.mean()), sd, *np.quantile(defined, SPREAD).tolist())
 

@@ -6,19 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.stats import hypergeom
+
+from nosomap.arrays import Codes, Flags, Rows
 
 LEVEL = 0.05
 FEWEST = round(1 / LEVEL) - 1
 _TIE = 1e-12
 
-Integers = NDArray[np.integer]
 
-
-def donors(
-    is_case: NDArray[np.bool_], groups: Integers, strata: Integers, rng: np.random.Generator
-) -> NDArray[np.intp]:
+def donors(is_case: Flags, groups: Codes, strata: Codes, rng: np.random.Generator) -> Rows:
     """For each row, the row whose label it takes.
 
     Groups of one class trade labels whole, with groups of the same strata. A group that holds
@@ -31,14 +27,14 @@ def donors(
     return donor
 
 
-def exchangeable_share(is_case: NDArray[np.bool_], groups: Integers, strata: Integers) -> float:
+def exchangeable_share(is_case: Flags, groups: Codes, strata: Codes) -> float:
     """The share of rows whose label a permutation can change."""
     pools = (np.concatenate(pool) for pool in _pools(is_case, groups, strata))
     return sum(len(rows) for rows in pools if 0 < is_case[rows].sum() < len(rows)) / len(is_case)
 
 
-def _pools(is_case: NDArray[np.bool_], groups: Integers, strata: Integers) -> list[list[Integers]]:
-    pools: dict[tuple[int, ...], list[Integers]] = defaultdict(list)
+def _pools(is_case: Flags, groups: Codes, strata: Codes) -> list[list[Rows]]:
+    pools: dict[tuple[int, ...], list[Rows]] = defaultdict(list)
     for at, group in enumerate(np.unique(groups)):
         rows = np.flatnonzero(groups == group)
         if is_case[rows].all() or not is_case[rows].any():
@@ -91,6 +87,7 @@ class StoppingRule:
 
     def _chance(self, done: int, as_good: int) -> float:
         """P(at most `as_good` of `done`, or none by half-way), when every count is as likely."""
-        counts = np.arange(as_good + 1, done + 1)
-        early = hypergeom.pmf(0, done, counts, self.half_way).sum() if done > self.half_way else 0
-        return float((as_good + 1 + early) / (done + 1))
+        # The sum over larger counts c of C(done - c, half_way) / C(done, half_way)
+        orders = math.comb(done - as_good, self.half_way + 1)
+        early = orders / math.comb(done, self.half_way) if orders else 0
+        return (as_good + 1 + early) / (done + 1)

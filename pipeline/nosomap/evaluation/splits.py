@@ -1,14 +1,11 @@
 """Train and test splits that never part a group."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+
+from nosomap.arrays import Array, Codes, Flags
 
 
-def holdout(
-    groups: NDArray[np.integer], test_fraction: float, seed: int, repeat: int
-) -> NDArray[np.bool_]:
+def holdout(groups: Codes, test_fraction: float, seed: int, repeat: int) -> Flags:
     """Which rows are test rows in this repeat.
 
     Repeats take consecutive slices of one shuffle until it is used up, and then shuffle again.
@@ -22,8 +19,8 @@ def holdout(
 
 
 def stratified_holdout(
-    labels: NDArray[Any], groups: NDArray[np.integer], test_fraction: float, seed: int, repeat: int
-) -> NDArray[np.bool_]:
+    labels: Array, groups: Codes, test_fraction: float, seed: int, repeat: int
+) -> Flags:
     """Which rows are test rows in this repeat, with each class in its share on both sides.
 
     Groups are drawn within strata of the classes that they hold, so that a patient with a tumour

@@ -1,20 +1,16 @@
 """Groups by sex and age, and what is measured within one."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from nosomap.evaluation.delong import Floats, auc, delong
+from nosomap.arrays import Array, Flags, Floats
+from nosomap.evaluation.delong import auc, delong
 from nosomap.evaluation.metrics import Measured
 
-UNKNOWN = "unknown"
+_UNKNOWN = "unknown"
 _AGE_GROUPS = {"0-17": 18, "18-39": 40, "40-64": 65, "65+": 131}
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 _MOST_LEVELS = 8
-
-Flags = NDArray[np.bool_]
 
 
 def memberships(people: pl.DataFrame) -> pl.DataFrame:
@@ -27,7 +23,7 @@ def memberships(people: pl.DataFrame) -> pl.DataFrame:
         for name, end in _AGE_GROUPS.items()
     )
     sex = pl.col("sex").str.to_lowercase().replace(_SEXES)
-    levels = people.with_columns(sex.fill_null(UNKNOWN), age.fill_null(UNKNOWN).alias("age"))
+    levels = people.with_columns(sex.fill_null(_UNKNOWN), age.fill_null(_UNKNOWN).alias("age"))
     return pl.concat(
         levels.filter(pl.col(name).n_unique().is_between(2, _MOST_LEVELS)).select(
             pl.exclude("sex", "age"), subgroup=f"{name}: " + pl.col(name)
@@ -36,7 +32,7 @@ def memberships(people: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def share(hits: Flags) -> Measured:
+def _share(hits: Flags) -> Measured:
     if not len(hits):
         return Measured(np.nan, np.nan, 0)
     mean = int(hits.sum()) / len(hits)
@@ -54,8 +50,8 @@ def discrimination(
         area = Measured(value[0], covariance[0, 0], fewer)
     else:
         area = Measured(auc(is_case, probability) if fewer else np.nan, np.nan, fewer)
-    return {"auc": area, "tpr": share(called[is_case]), "tnr": share(~called[~is_case])}
+    return {"auc": area, "tpr": _share(called[is_case]), "tnr": _share(~called[~is_case])}
 
 
-def accuracy(label: NDArray[Any], predicted: NDArray[Any]) -> dict[str, Measured]:
-    return {"accuracy": share(label == predicted)}
+def accuracy(label: Array, predicted: Array) -> dict[str, Measured]:
+    return {"accuracy": _share(label == predicted)}

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Array
 from nosomap.evaluation.delong import delong
 from nosomap.evaluation.intervals import Estimate, difference, proportion, spread, unbounded
 from nosomap.evaluation.metrics import Measured, curves
@@ -90,7 +90,7 @@ def comparisons(
     return pl.DataFrame(rows, schema=labels | _ESTIMATE | {"p": pl.Float64})
 
 
-def splits(frame: pl.DataFrame, *columns: str) -> Iterator[list[NDArray[Any]]]:
+def splits(frame: pl.DataFrame, *columns: str) -> Iterator[list[Array]]:
     """These columns of each repeat."""
     arrays = [frame[name].to_numpy() for name in columns]
     repeats = frame.with_row_index().group_by("repeat", maintain_order=True).agg("index")
@@ -98,12 +98,12 @@ def splits(frame: pl.DataFrame, *columns: str) -> Iterator[list[NDArray[Any]]]:
         yield [array[rows] for array in arrays]
 
 
-def _auc_gain(is_case: NDArray[Any], ours: NDArray[Any], theirs: NDArray[Any]) -> Measured:
+def _auc_gain(is_case: Array, ours: Array, theirs: Array) -> Measured:
     auc, cov = delong(is_case, ours, theirs)
     return Measured(auc[0] - auc[1], max(cov.trace() - 2 * cov[0, 1], 0), len(is_case))
 
 
-def _accuracy_gain(is_case: NDArray[Any], ours: NDArray[Any], theirs: NDArray[Any]) -> Measured:
+def _accuracy_gain(is_case: Array, ours: Array, theirs: Array) -> Measured:
     gains = (ours == is_case).astype(float) - (theirs == is_case)
     return Measured(gains.mean(), gains.var(ddof=1) / len(gains), len(gains))
 

@@ -1,12 +1,12 @@
-"""Subgroups, calibration and net benefit, as any study's report shows them."""
+"""The tables of subgroups and calibration, as any study's report shows them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from nosomap.privacy import roughly
-from nosomap.report import figures
-from nosomap.report.page import Record, Table, columns, with_interval
-from nosomap.storage.session import Session, literal
+from nosomap.report.cells import with_interval
+from nosomap.report.page import Record, Table, where
+from nosomap.storage.session import Session
 from nosomap.storage.store import Schema
 
 CALIBRATION = {
@@ -23,12 +23,6 @@ class Subgroups:
     measured: list[str]
 
 
-@dataclass(frozen=True)
-class Benefit:
-    svg: str
-    prevalence: float
-
-
 def subgroups(
     db: Session,
     run: Schema,
@@ -42,14 +36,14 @@ def subgroups(
     """
     clinical, found = "cohort" in run.tables, []
     if "subgroups" in run.tables:
-        found = db.records(f"FROM subgroups WHERE variant = {literal(variant)}")
+        found = db.records(f"FROM subgroups WHERE {where(variant=variant)}")
     counts = {"Tested": "tested"} | ({"Cases": "cases"} if run.details["study"] != "audit" else {})
     by_column = [
         {
             row["subgroup"]: row
-            for row in db.records(f"FROM metrics WHERE {where} AND metric = {literal(metric)}")
+            for row in db.records(f"FROM metrics WHERE {own} AND {where(metric=metric)}")
         }
-        for metric, where in shown.values()
+        for metric, own in shown.values()
     ]
     rows = [["Everybody", *[""] * len(counts), *(cell(each.get("all")) for each in by_column)]]
     for group in found:
@@ -66,24 +60,10 @@ def subgroups(
 def calibration_table(db: Session, models: Mapping[str, str]) -> Table:
     """`models` has each title, and the condition that selects its rows."""
     rows = []
-    for title, where in models.items():
+    for title, own in models.items():
         found = {
-            r["metric"]: r for r in db.records(f"FROM metrics WHERE {where} AND subgroup = 'all'")
+            r["metric"]: r for r in db.records(f"FROM metrics WHERE {own} AND subgroup = 'all'")
         }
         if CALIBRATION.keys() <= found.keys():
-            rows.append([title, *(with_interval(found[name], digits=2) for name in CALIBRATION)])
+            rows.append([title, *(with_interval(found[name], "z.2f") for name in CALIBRATION)])
     return Table(("Model", *CALIBRATION.values()), rows)
-
-
-def benefit(db: Session, run: Schema, models: Mapping[str, str]) -> Benefit | None:
-    """The decision curves of those `models` that give probabilities."""
-    if "decision_curves" not in run.tables:
-        return None
-    select = """SELECT threshold AS x, net_benefit AS y, low, high, everyone, prevalence
-        FROM decision_curves WHERE {} ORDER BY x"""
-    curves = {title: columns(db, select.format(where)) for title, where in models.items()}
-    if not (drawn := {title: curve for title, curve in curves.items() if len(curve["x"])}):
-        return None
-    first = next(iter(drawn.values()))
-    prevalence = float(first["prevalence"][0])
-    return Benefit(figures.decision(drawn, first["x"], first["everyone"], prevalence), prevalence)

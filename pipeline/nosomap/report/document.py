@@ -1,14 +1,13 @@
 """A run's report, with the figures and tables that its templates put on it."""
 
-import base64
 import json
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
 from nosomap.errors import NosomapError
-from nosomap.report.figures import styled
-from nosomap.report.page import Table, fill, reading
+from nosomap.report.drawing import styled
+from nosomap.report.page import Table, data_url, fill, reading
 from nosomap.storage.store import Schema
 
 
@@ -22,7 +21,7 @@ class Exhibits:
     def figure(self, title: str, caption: str, svg: str) -> str:
         """Returns its address, for an image."""
         self.figures.append((str(title), str(caption), svg))
-        return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+        return data_url("image/svg+xml", svg.encode())
 
     def table(self, title: str, note: str, table: Table) -> Table:
         self.tables.append((str(title), str(note), table))

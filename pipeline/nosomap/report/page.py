@@ -1,17 +1,18 @@
 """What every report is made with: a run's tables, and the templates."""
 
+import base64
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nosomap.storage.session import Session, session
+from nosomap.storage.session import Session, literal, session
 from nosomap.storage.store import Schema
 
 if TYPE_CHECKING:
-    import numpy as np
     from jinja2 import Environment
-    from numpy.typing import NDArray
+
+    from nosomap.arrays import Floats
 
 Record = Mapping[str, Any]
 
@@ -19,13 +20,6 @@ Record = Mapping[str, Any]
 class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
-
-
-def with_interval(row: Record | None, sign: str = "", digits: int = 3) -> str:
-    if row is None or row["value"] is None:
-        return ""
-    value, low, high = (f"{row[name]:{sign}z.{digits}f}" for name in ("value", "low", "high"))
-    return f"{value} ({low} to {high})"
 
 
 @contextmanager
@@ -36,9 +30,24 @@ def reading(run: Schema) -> Iterator[Session]:
         yield db
 
 
-def columns(db: Session, sql: str) -> "dict[str, NDArray[np.float64]]":
+def where(**values: Any) -> str:
+    """The SQL condition that these columns have these values."""
+    return " AND ".join(f"{column} = {literal(value)}" for column, value in values.items())
+
+
+def protocols(db: Session) -> list[str]:
+    """Holdout comes first."""
+    found = db.rows("SELECT DISTINCT protocol FROM metrics ORDER BY protocol != 'holdout'")
+    return [protocol for (protocol,) in found]
+
+
+def columns(db: Session, sql: str) -> "dict[str, Floats]":
     found = db.connection.sql(sql).fetchnumpy()
     return {name: values.astype(float) for name, values in found.items()}
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def fill(template: str, **values: Any) -> str:
@@ -50,10 +59,13 @@ def fill(template: str, **values: Any) -> str:
 def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    return Environment(
+    templates = Environment(
         loader=PackageLoader("nosomap.report"),
         autoescape=lambda name: not str(name).endswith(".txt"),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["thousands"] = "{:,}".format
+    templates.filters["percent"] = lambda share: f"{100 * share:.3g}%"
+    return templates

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container
 
 from nosomap.errors import NosomapError
+from nosomap.report.cells import printable
 from nosomap.report.document import Document, compose
 from nosomap.report.page import Table, fill, reading
 from nosomap.report.spreadsheets import as_csv, as_xlsx
@@ -66,7 +67,7 @@ def _metrics(run: Schema) -> Table:
 
 def _methods(run: Schema, document: Document) -> str:
     text = fill(f"methods_{run.details['study']}.txt", **document.values)
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split()) + "\n"
+    return " ".join(printable(text).split()) + "\n"
 
 
 def _checklist(document: Document) -> Table:

@@ -25,6 +25,10 @@ def protocol_title(protocol: str) -> str:
     return "holdout" if protocol == "holdout" else "as published (optimistic)"
 
 
+def design_title(protocol: str, variant: str) -> str:
+    return f"{variant}, {protocol_title(protocol)}"
+
+
 def model_title(study: str, model: str) -> str:
     """A user's own classifier goes by its name, marked if one of ours has that title."""
     titles = _MODELS[study]

@@ -1,41 +1,31 @@
 """The result of a label audit in plain words."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from nosomap.report.answer import Answer
-from nosomap.report.page import Table, reading
+from nosomap.report.answer import brief as brief
+from nosomap.report.cells import confidence
+from nosomap.report.page import Record, Table
 from nosomap.storage.session import Session
-from nosomap.storage.store import Schema
 
 DISTINCT_P = 0.05
 _PRINTED = 15
 
 
-def brief(run: Schema) -> tuple[list[str], Table]:
-    """What the command line prints."""
-    with reading(run) as db:
-        found = answer(db, run.details)
-        return [found.verdict, *found.points, *found.warnings], short_table(db, run.details)
-
-
-def short_table(db: Session, details: Mapping[str, Any]) -> Table:
+def short_table(db: Session, details: Record) -> Table:
     header, rows = suspects(db)
     return Table(("Most suspect samples", *header[1:]), rows[:_PRINTED])
 
 
 def suspects(db: Session) -> Table:
     changed = db.records("FROM labels WHERE given != suggested ORDER BY rank")
-    rows = [[r["sample_id"], r["given"], r["suggested"], percent(r["confidence"])] for r in changed]
+    rows = [
+        [r["sample_id"], r["given"], r["suggested"], confidence(r["confidence"])] for r in changed
+    ]
     return Table(("Sample", "Given", "Suggested", "Confidence"), rows)
 
 
-def percent(share: float) -> str:
-    """Never 100% or 0%: the model behind a confidence is not that exact."""
-    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
-
-
-def answer(db: Session, details: Mapping[str, Any]) -> Answer:
+def answer(db: Session, details: Record) -> Answer:
     samples, changed = db.rows("SELECT count(*), count_if(given != suggested) FROM labels")[0]
     pairs = db.records("FROM pairs")
     skipped = [pair for pair in pairs if pair["abstained"]]
@@ -60,17 +50,17 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
             verdict += " A listed covariate that goes with the label can make it abstain."
     points = [*_abstentions(skipped), *_self_test(db, details), _subtypes(db, details)]
     question = f"Are any labels in “{details['label']}” wrong?"
-    return Answer(question, verdict, points, [*_warnings(db, details)])
+    return Answer(question, verdict, points, [], [*_warnings(db, details)])
 
 
-def _abstentions(skipped: list[dict[str, Any]]) -> Iterator[str]:
+def _abstentions(skipped: Sequence[Record]) -> Iterator[str]:
     for reason in dict.fromkeys(pair["abstained"] for pair in skipped):
         names = [f"{p['first']} against {p['second']}" for p in skipped if p["abstained"] == reason]
         listed = "; ".join(names[:4]) + (f"; and {len(names) - 4} more" if names[4:] else "")
         yield f"Not judged, because {reason}: {listed}."
 
 
-def _self_test(db: Session, details: Mapping[str, Any]) -> Iterator[str]:
+def _self_test(db: Session, details: Record) -> Iterator[str]:
     planted, restored, harmed = db.rows("""
         SELECT count_if(planted != given), count_if(planted != given AND suggested = given),
             count_if(planted = given) FROM self_test""")[0]
@@ -82,7 +72,7 @@ def _self_test(db: Session, details: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def _subtypes(db: Session, details: Mapping[str, Any]) -> str:
+def _subtypes(db: Session, details: Record) -> str:
     count, p = db.rows("SELECT (SELECT count(*) FROM subtypes), p FROM clustering")[0]
     if count < 2:
         return "The pMAPs do not fall into subtypes."
@@ -97,7 +87,7 @@ def _subtypes(db: Session, details: Mapping[str, Any]) -> str:
     )
 
 
-def _warnings(db: Session, details: Mapping[str, Any]) -> Iterator[str]:
+def _warnings(db: Session, details: Record) -> Iterator[str]:
     odd = db.rows("SELECT sample_id FROM labels WHERE outlier AND given != suggested ORDER BY rank")
     if odd:
         yield (

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.patches import FancyArrowPatch
 
-from nosomap.report.figures import GREY, LINES, Floats, as_pixels, as_svg, new_axes, short
+from nosomap.arrays import Floats
+from nosomap.report.cells import short
+from nosomap.report.drawing import AMBER, GREY, INK, arrow, as_pixels, as_svg, new_axes, node
 from nosomap.report.page import Record
+
+# Each look-up copies a colour map, and the copy builds its table again.
+_DEVIATIONS, _GROUPS = mpl.colormaps["RdBu_r"], mpl.colormaps["tab10"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class MapPainter:
         return wide
 
     def pmap(self, values: Floats, limit: float) -> str:
-        return as_pixels(self.pixels(values) / (2 * limit) + 0.5, "RdBu_r")
+        return as_pixels(self.pixels(values) / (2 * limit) + 0.5, _DEVIATIONS)
 
     def heat(self, values: Floats, label: str) -> str:
         axes = new_axes(4.4, 3.7, left=0.4, right=0.9, xticks=[], yticks=[], frame_on=False)
@@ -45,7 +49,7 @@ class MapPainter:
 
 
 def _colour(at: int) -> tuple[float, ...]:
-    return tuple(mpl.colormaps["tab10"](at % 10))
+    return tuple(_GROUPS(at % 10))
 
 
 def densities(by_subtype: Mapping[str, tuple[Floats, Floats]]) -> str:
@@ -77,47 +81,21 @@ def path_graph(subtypes: Sequence[Record], edges: Sequence[Record]) -> str:
     axes.set(xlim=(-0.5, max(depth, 3) + 0.5), ylim=(leaves - 0.4, -0.6))
     axes.set_axis_off()
     labels = sorted({subtype["label"] for subtype in subtypes})
-    boxes = {}
+    nodes = {}
     for subtype in subtypes:
-        colour = _colour(labels.index(subtype["label"]))
-        box = {"boxstyle": "round,pad=0.45", "fc": (*colour[:3], 0.15), "ec": colour}
-        text = f"{short(subtype['subtype'], 20)}\n{subtype['samples']} samples"
-        boxes[subtype["subtype"]] = axes.text(
-            *places[subtype["subtype"]], text, ha="center", va="center", bbox=box
-        ).get_bbox_patch()
+        name, colour = subtype["subtype"], _colour(labels.index(subtype["label"]))
+        text = f"{short(name, 20)}\n{subtype['samples']} samples"
+        nodes[name] = node(axes, places[name], text, fc=(*colour[:3], 0.15), ec=colour)
     for edge in edges:
-        ends = edge["source"], edge["target"]
-        start, end = (places[name] for name in ends)
-        arrow = FancyArrowPatch(
-            start,
-            end,
-            patchA=boxes[ends[0]],
-            patchB=boxes[ends[1]],
-            arrowstyle="-|>",
-            mutation_scale=10,
-            color=LINES[0] if edge["kind"] == "devolution" else GREY,
-            zorder=4,
-        )
-        axes.add_patch(arrow)
-        x, y = np.mean([start, end], axis=0)
-        backing = {"fc": "white", "ec": "none", "pad": 1}
-        axes.text(
-            x,
-            y,
-            f"{edge['divergence']:.2g}",
-            ha="center",
-            va="center",
-            size=7,
-            bbox=backing,
-            zorder=5,
-        )
+        ends, label = (nodes[edge["source"]], nodes[edge["target"]]), f"{edge['divergence']:.2g}"
+        arrow(axes, *ends, label, color=INK if edge["kind"] == "devolution" else GREY)
     return as_svg(axes)
 
 
-def before_and_after(rows: Sequence[Record], chance: float, label: str) -> str:
-    """One model's metric over the percentages, with its intervals."""
-    axes = new_axes(5.2, 3.1, xlabel="Share of the features, by nSVA (%)", ylabel=label)
-    for variant, colour, shift in (("before", GREY, -0.6), ("after", LINES[1], 0.6)):
+def before_and_after(rows: Sequence[Record], chance: float) -> str:
+    """One model's d-index over the percentages, with its intervals."""
+    axes = new_axes(5.2, 3.1, xlabel="Share of the features, by nSVA (%)", ylabel="d-index")
+    for variant, colour, shift in (("before", GREY, -0.6), ("after", AMBER, 0.6)):
         x, y, low, high = np.array(
             [
                 [r["percent"], r["value"], r["low"], r["high"]]

@@ -1,11 +1,9 @@
 """The tables of a label audit's report."""
 
-from typing import Any
-
-from nosomap.report.audit.answer import percent
-from nosomap.report.page import Table, with_interval
+from nosomap.report.cells import confidence, gain, number, with_interval
+from nosomap.report.page import Table, where
 from nosomap.report.titles import model_title
-from nosomap.storage.session import Session, literal
+from nosomap.storage.session import Session
 
 _METRICS = {
     "d_index": "d-index",
@@ -17,16 +15,12 @@ _METRICS = {
 }
 
 
-def _number(value: Any, form: str) -> str:
-    return "" if value is None else format(value, form)
-
-
 def pairs(db: Session) -> Table:
     rows = [
         [
             f"{r['first']} against {r['second']}",
-            _number(r["accuracy"], ".0%"),
-            *(("", "") if r["abstained"] else (f"{r['gap']:.1f}", percent(r["flip_rate"]))),
+            number(r["accuracy"], ".0%"),
+            *(("", "") if r["abstained"] else (f"{r['gap']:.1f}", confidence(r["flip_rate"]))),
             f"Not judged: {r['abstained']}"
             if r["abstained"]
             else f"Judged on {r['features']} features",
@@ -50,7 +44,7 @@ def self_test(db: Session) -> Table:
 def subtypes(db: Session) -> Table:
     rows = [
         [r["subtype"], str(r["samples"]), f"{r['purity']:.0%}"]
-        + [_number(r[name], ".2f") for name in ("skewness", "kurtosis", "entropy")]
+        + [number(r[name], ".2f") for name in ("skewness", "kurtosis", "entropy")]
         for r in db.records("FROM subtypes")
     ]
     header = (
@@ -70,7 +64,7 @@ def confounders(db: Session) -> Table:
             r["covariate"],
             "Confounder" if r["flagged"] else "Not flagged",
             ", ".join(r["subtypes"]),
-            _number(r["most_explained"], ".0%"),
+            number(r["most_explained"], ".0%"),
             f"{r['explains_label']:.0%} (p = {r['label_p']:.2g})",
         ]
         for r in db.records(
@@ -88,19 +82,19 @@ def confounders(db: Session) -> Table:
 
 
 def models(db: Session, protocol: str, features: str) -> Table:
-    where = f"protocol = {literal(protocol)} AND features = {literal(features)}"
+    own = where(protocol=protocol, features=features)
     found = {
         (r["model"], r["variant"], r["metric"]): r
-        for r in db.records(f"FROM metrics WHERE {where} AND subgroup = 'all'")
+        for r in db.records(f"FROM metrics WHERE {own} AND subgroup = 'all'")
     }
     gains = {
-        r["model"]: r for r in db.records(f"FROM comparisons WHERE {where} AND metric = 'd_index'")
+        r["model"]: r for r in db.records(f"FROM comparisons WHERE {own} AND metric = 'd_index'")
     }
     rows = [
         [
             f"{model_title('audit', model)}, {variant}",
             *(with_interval(found.get((model, variant, metric))) for metric in _METRICS),
-            with_interval(gains.get(model), "+") if variant == "after" else "",
+            gain(gains.get(model)) if variant == "after" else "",
         ]
         for model, variant in dict.fromkeys(key[:2] for key in found)
     ]

@@ -1,15 +1,16 @@
 """The result of a diagnosis study in plain words."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from nosomap.privacy import SMALLEST_SHOWN
-from nosomap.report.answer import Answer, relation
+from nosomap.report.answer import Answer, against
+from nosomap.report.answer import brief as brief
+from nosomap.report.cells import interval
 from nosomap.report.diagnosis.flow import controls_per_case, flows
-from nosomap.report.diagnosis.model_tables import Result, code_label, results, short_table
-from nosomap.report.page import Table, reading
+from nosomap.report.diagnosis.model_tables import Result, code_label, results
+from nosomap.report.diagnosis.model_tables import short_table as short_table
+from nosomap.report.page import Record
 from nosomap.storage.session import Session, literal
-from nosomap.storage.store import Schema
 
 _DISORDERS = {
     "bipolar": "bipolar disorder",
@@ -30,7 +31,7 @@ _GIVEAWAY_SHARE = 0.1
 _GIVEAWAY_RATIO = 200
 
 
-def answer(db: Session, details: Mapping[str, Any]) -> Answer:
+def answer(db: Session, details: Record) -> Answer:
     every, cohort = results(db), details["job"]["cohort"]
     headline, disorder = every[0], _name(cohort["cases"], "the cases")
     controls = _name(cohort.get("controls", {}), "matched controls")
@@ -39,12 +40,15 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
     auc = headline.metrics["auc"]
     figure = (
         f"On patients that it had not seen, the model ranked a case above a control "
-        f"{auc['value']:.0%} of the time (AUC {auc['value']:.3f}, 95% interval {auc['low']:.3f} "
-        f"to {auc['high']:.3f}; chance is 0.5)."
+        f"{auc['value']:.0%} of the time (AUC {auc['value']:.3f}, 95% interval "
+        f"{interval(auc, '.3f')}; chance is 0.5)."
     )
-    points = [
-        *_against_baseline(headline),
-        *(_in_practice(headline, prevalence) if auc["low"] > 0.5 else ()),
+    points = []
+    if headline.gain:
+        points.append(against("a logistic regression on the same codes", "AUC", headline.gain))
+    if auc["low"] > 0.5:
+        points += _in_practice(headline, prevalence)
+    context = [
         f"The model is “{headline.label}”, the first that the job names. The cohort has "
         f"{cases} cases and {others} matched controls. " + _WINDOWS[cohort["window"]],
         "The index stay is where the disorder was first coded, which is not its onset. These are "
@@ -55,36 +59,21 @@ def answer(db: Session, details: Mapping[str, Any]) -> Answer:
         f"Can other diagnoses tell {disorder} from {controls}?",
         f"{_strength(auc)} {figure}",
         points,
+        context,
         [*_warnings(db, every, cohort, cases.low)],
     )
 
 
-def brief(run: Schema) -> tuple[list[str], Table]:
-    """What the command line prints."""
-    with reading(run) as db:
-        found = answer(db, run.details)
-        return [found.verdict, *found.points[:2], *found.warnings], short_table(db, run.details)
-
-
-def _name(codes: Mapping[str, Any], otherwise: str) -> str:
+def _name(codes: Record, otherwise: str) -> str:
     return _DISORDERS[codes["preset"]] if set(codes) == {"preset"} else otherwise
 
 
-def _strength(auc: Mapping[str, Any]) -> str:
+def _strength(auc: Record) -> str:
     if auc["low"] <= 0.5:
         return "There is no evidence that they can."
     if auc["value"] < 0.7:
         return "Only weakly."
     return "Yes, in part." if auc["value"] < 0.9 else "Yes."
-
-
-def _against_baseline(result: Result) -> Iterator[str]:
-    if gain := result.gain:
-        yield (
-            f"That is {relation(gain)} a logistic regression on the "
-            f"same codes: a difference in AUC of {gain['value']:+.3f} "
-            f"({gain['low']:+.3f} to {gain['high']:+.3f})."
-        )
 
 
 def _in_practice(result: Result, prevalence: float) -> Iterator[str]:
@@ -98,9 +87,7 @@ def _in_practice(result: Result, prevalence: float) -> Iterator[str]:
         )
 
 
-def _warnings(
-    db: Session, every: list[Result], cohort: Mapping[str, Any], cases: int
-) -> Iterator[str]:
+def _warnings(db: Session, every: list[Result], cohort: Record, cases: int) -> Iterator[str]:
     if cohort["window"] == "all":
         yield "These figures are optimistic: window = 'all' lets models see the future."
     companions = db.value(

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from nosomap.privacy import SMALLEST_SHOWN, is_small
+from nosomap.report.cells import number
 from nosomap.report.diagnosis.flow import flows
-from nosomap.report.page import Record, Table
-from nosomap.report.titles import protocol_title
-from nosomap.storage.session import Session, literal
+from nosomap.report.page import Record, Table, where
+from nosomap.report.titles import design_title
+from nosomap.storage.session import Session
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,9 @@ class CohortTables:
     differences: list[tuple[str, float | None, float | None]]
 
 
-def design_title(protocol: str, variant: str) -> str:
-    return f"{variant}, {protocol_title(protocol)}"
-
-
 def cohort_tables(db: Session) -> Iterator[CohortTables]:
     for flow in flows(db):
-        design = f"protocol = {literal(flow.protocol)} AND variant = {literal(flow.variant)}"
+        design = where(protocol=flow.protocol, variant=flow.variant)
         balance = db.records(f"FROM balance WHERE {design} ORDER BY place, level")
         counted = not any(size.width for size in flow.sizes)
         before = {
@@ -39,7 +36,7 @@ def cohort_tables(db: Session) -> Iterator[CohortTables]:
         for row in _shown([row for row in balance if row["sample"] == "matched"], flow.steps[-1]):
             label = row["characteristic"] + (f": {row['level']}" if row["level"] else "")
             pair = before.get((row["characteristic"], row["level"])), row["smd"]
-            smds = ("" if smd is None else f"{smd:z.3f}" for smd in pair)
+            smds = (number(smd, "z.3f") for smd in pair)
             rows.append([label, *(_cell(row, arm, counted) for arm in ("case", "control")), *smds])
             differences.append((label, *pair))
         header = ("Characteristic", "Cases", "Controls", "SMD before", "SMD after")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from nosomap.report.diagnosis.cohort_tables import design_title
-from nosomap.report.page import Record, Table, with_interval
-from nosomap.report.titles import model_title
-from nosomap.storage.session import Session, literal
+from nosomap.report.cells import gain, with_interval
+from nosomap.report.page import Record, Table, where
+from nosomap.report.titles import design_title, model_title
+from nosomap.storage.session import Session
 
-INPUTS = {"x": "X", "x_pdf": "X_pdf", "x+x_pdf": "X and X_pdf"}
+_INPUTS = {"x": "X", "x_pdf": "X_pdf", "x+x_pdf": "X and X_pdf"}
 _COLUMNS = {
     "auc": "AUC",
     "average_precision": "Average precision",
@@ -37,7 +37,7 @@ class Result:
 
     @property
     def label(self) -> str:
-        inputs = INPUTS.get(self.features)
+        inputs = _INPUTS.get(self.features)
         return model_title("diagnosis", self.model) + (f" on {inputs}" if inputs else "")
 
     @property
@@ -47,8 +47,9 @@ class Result:
     @property
     def where(self) -> str:
         """The condition that selects this result's rows."""
-        keys = ("protocol", "variant", "features", "model")
-        return " AND ".join(f"{key} = {literal(getattr(self, key))}" for key in keys)
+        return where(
+            protocol=self.protocol, variant=self.variant, features=self.features, model=self.model
+        )
 
 
 def results(db: Session) -> list[Result]:
@@ -65,10 +66,7 @@ def results(db: Session) -> list[Result]:
 
 
 def short_table(db: Session, details: Record) -> Table:
-    rows = [
-        [r.design, r.label, with_interval(r.metrics["auc"]), with_interval(r.gain, "+")]
-        for r in results(db)
-    ]
+    rows = [[r.design, r.label, with_interval(r.metrics["auc"]), gain(r.gain)] for r in results(db)]
     return Table(("Cohort", "Model", "AUC (95% interval)", "Against the bag of codes"), rows)
 
 
@@ -80,7 +78,7 @@ def metric_tables(every: list[Result]) -> Iterator[tuple[Result, Table]]:
             [
                 result.label,
                 with_interval(result.metrics["auc"]),
-                with_interval(result.gain, "+"),
+                gain(result.gain),
                 *(with_interval(result.metrics[name]) for name in list(_COLUMNS)[1:]),
             ]
             for result in own
@@ -101,9 +99,9 @@ def branch_table(db: Session, result: Result, leads_to: str) -> Table:
     found = db.records(f"""
         SELECT icd_version, code, title, leads_to, sum(repeats) AS trees, sum(patients) AS moved
         FROM branches
-        WHERE protocol = {literal(result.protocol)} AND variant = {literal(result.variant)}
+        WHERE {where(protocol=result.protocol, variant=result.variant)}
         GROUP BY icd_version, code, title, leads_to
-        QUALIFY leads_to = {literal(leads_to)}
+        QUALIFY {where(leads_to=leads_to)}
             AND moved = max(moved) OVER (PARTITION BY icd_version, code)
         ORDER BY trees DESC, moved DESC, code LIMIT {_BRANCHES_SHOWN}""")
     rows = [

@@ -1,20 +1,21 @@
 """The page, and the figures on it."""
 
-from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from nosomap.report import appraisal, figures
+from nosomap.report import appraisal, curves
+from nosomap.report.diagnosis import figures
 from nosomap.report.diagnosis.answer import answer
 from nosomap.report.diagnosis.cohort_tables import cohort_tables
 from nosomap.report.diagnosis.flow import controls_per_case, flows
 from nosomap.report.diagnosis.model_tables import Result, branch_table, metric_tables, results
 from nosomap.report.page import Table, columns
-from nosomap.storage.session import Session, literal
+from nosomap.storage.session import Session
 from nosomap.storage.store import Schema
 
+_ONE_INPUT = ("x", "x_pdf")
 _ROLES = {
     "cases": "Make a case",
     "controls": "Make a control",
@@ -31,7 +32,8 @@ def contents(db: Session, run: Schema) -> dict[str, Any]:
     every, cohorts, code_roles = results(db), list(cohort_tables(db)), _code_roles(db)
     headline, designs, flow = every[0], list(metric_tables(every)), flows(db)[0]
     of_design = [result for result in every if result.design == headline.design]
-    drawn = [headline, *(r for r in of_design[1:] if r.features not in ("x", "x_pdf"))]
+    drawn = {r.label: r.where for r in of_design if r is headline or r.features not in _ONE_INPUT}
+    share_of_cases = 1 / (1 + controls_per_case(headline.variant))
     by_subgroup = {"auc": "AUC", "tpr": "TPR", "tnr": "TNR"} | appraisal.CALIBRATION
     code_lists = [
         [_ROLES[role], f"ICD-{version}", prefixes]
@@ -53,11 +55,12 @@ def contents(db: Session, run: Schema) -> dict[str, Any]:
         "figures": {
             "balance": figures.balance(cohorts[0].differences),
             **_prediction_figures(db, headline),
-            **_curve_figures(db, drawn),
+            "roc": curves.roc(db, drawn),
+            "precision_recall": curves.precision_recall(db, drawn, share_of_cases),
             **_code_figures(db),
         },
         "calibration": appraisal.calibration_table(db, {r.label: r.where for r in of_design}),
-        "benefit": appraisal.benefit(db, run, {r.label: r.where for r in drawn}),
+        "benefit": curves.benefit(db, run, drawn),
         "subgroups": appraisal.subgroups(
             db,
             run,
@@ -85,21 +88,6 @@ def _prediction_figures(db: Session, headline: Result) -> dict[str, str]:
     return {
         "scores": figures.densities(log_odds, is_case, 1 - is_case, "Predicted log odds of a case"),
         "calibration": figures.calibration(probability, is_case),
-    }
-
-
-def _curve_figures(db: Session, shown: Sequence[Result]) -> dict[str, str]:
-    share = 1 / (1 + controls_per_case(shown[0].variant))
-    axes = {
-        "roc": ("False-positive rate", "True-positive rate", (0.0, 1.0)),
-        "precision_recall": ("Recall", "Precision", (share, share)),
-    }
-    select = "SELECT x, y, low, high FROM curves WHERE {} AND curve = {} ORDER BY x"
-    return {
-        curve: figures.curves(
-            {r.label: columns(db, select.format(r.where, literal(curve))) for r in shown}, *labels
-        )
-        for curve, labels in axes.items()
     }
 
 

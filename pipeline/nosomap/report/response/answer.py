@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 
 from nosomap.evaluation.permutation import LEVEL
-from nosomap.report.answer import Answer, relation
-from nosomap.report.page import Record, Table, reading
+from nosomap.report.answer import Answer, against
+from nosomap.report.answer import brief as brief
+from nosomap.report.cells import interval
+from nosomap.report.page import Record
 from nosomap.report.response.model_tables import (
     METRICS,
     estimates,
     gains,
     model_order,
-    short_table,
     title,
 )
+from nosomap.report.response.model_tables import short_table as short_table
 from nosomap.storage.session import Session
-from nosomap.storage.store import Schema
 
 _BASELINES = {
     "majority": "always answering the commoner class",
@@ -42,14 +43,12 @@ def answer(db: Session, details: Record) -> Answer:
     cases, samples = sample_sizes(db)
     learned = has_learned(db, details)
     repeats = details["job"]["evaluation"]["repeats"]
-    spread = f"; 95% of replicates fell from {auc['low']:.2f} to {auc['high']:.2f}"
+    spread = f"; 95% of replicates fell from {interval(auc, '.2f')}"
     figure = (
         f"On samples that it had not seen, the headline model ({title(headline)}) had a mean "
         f"AUC of {auc['value']:.3f} (chance is 0.5{spread if repeats > 1 else ''})."
     )
-    points = [
-        _shuffled(details),
-        *_against_baselines(gains(db, headline)),
+    context = [
         f"There are {samples} samples"
         + (f" in {details['people']} groups" if details["people"] < samples else "")
         + f", and {cases} are {positive}. "
@@ -64,23 +63,17 @@ def answer(db: Session, details: Record) -> Answer:
     ]
     lead = "Yes." if learned else "There is no evidence that it does." if test else "Not tested."
     # Labels are shuffled within strata, so the test credits nothing that the strata give.
-    strata = details["strata"] if test else []
-    beyond = f" beyond {' and '.join(strata)}" if strata else ""
-    if beyond and not learned:
-        lead = f"There is no evidence that expression adds to{beyond.removeprefix(' beyond')}."
+    strata = " and ".join(details["strata"]) if test else ""
+    beyond = f" beyond {strata}" if strata else ""
+    if strata and not learned:
+        lead = f"There is no evidence that expression adds to {strata}."
     return Answer(
         f"Does expression predict {details['label']} ({positive} against {negative}){beyond}?",
         f"{lead} {figure}",
-        points,
+        [_shuffled(details), *_against_baselines(gains(db, headline))],
+        context,
         [*_warnings(db, repeats)],
     )
-
-
-def brief(run: Schema) -> tuple[list[str], Table]:
-    """What the command line prints."""
-    with reading(run) as db:
-        found = answer(db, run.details)
-        return [found.verdict, *found.points[:-1], *found.warnings], short_table(db, run.details)
 
 
 def _shuffled(details: Record) -> str:
@@ -101,11 +94,7 @@ def _against_baselines(found: dict[str, Record]) -> Iterator[str]:
     for baseline, name in _BASELINES.items():
         if gain := found.get(baseline):
             metric = METRICS[gain["metric"]].replace("Accuracy", "accuracy")
-            yield (
-                f"It was {relation(gain)} {name}: a difference in "
-                f"{metric} of {gain['value']:+.3f} (95% interval {gain['low']:+.3f} to "
-                f"{gain['high']:+.3f})."
-            )
+            yield against(name, metric, gain)
 
 
 def _warnings(db: Session, repeats: int) -> Iterator[str]:

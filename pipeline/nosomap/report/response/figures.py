@@ -1,29 +1,34 @@
 """The figures of a response study, as SVG."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from nosomap.report.figures import (
+from nosomap.arrays import Floats
+from nosomap.report.cells import short
+from nosomap.report.drawing import (
+    AMBER,
     CASE,
     CONTROL,
     GREY,
+    INK,
     LINES,
-    Floats,
+    PALE,
+    arrow,
     as_pixels,
     as_svg,
     from_template,
     new_axes,
-    short,
+    node,
 )
 from nosomap.report.page import Record
 
-INK, AMBER, PALE = LINES[0], LINES[1], "#c4c8cf"
 _MOST_NODES, _MOST_EDGES = 11, 14
 _MOST_SD = 3
+_SHIFTS = colormaps["PuOr_r"]
 
 
 def aucs(by_protocol: Mapping[str, Mapping[str, Record]]) -> str:
@@ -117,8 +122,8 @@ def heat_map(samples: Sequence[Record], genes: Sequence[str]) -> str:
     classes = np.array([[float(sample["is_case"]) for sample in samples]])
     return from_template(
         "heat_map.svg",
-        values=as_pixels(values / (2 * _MOST_SD) + 0.5, "PuOr_r"),
-        scale=as_pixels(np.linspace(1, 0, 64)[:, None], "PuOr_r"),
+        values=as_pixels(values / (2 * _MOST_SD) + 0.5, _SHIFTS),
+        scale=as_pixels(np.linspace(1, 0, 64)[:, None], _SHIFTS),
         limit=_MOST_SD,
         classes=as_pixels(classes, ListedColormap([CONTROL, CASE])),
         genes=[short(gene, 18) for gene in genes],
@@ -131,7 +136,7 @@ def _around(label: str, edges: Sequence[Record]) -> list[str]:
     pairs = [{edge["parent"], edge["child"]} for edge in edges]
     waiting, order = sorted(set().union(*pairs) - {label}), list[str]()
     while waiting:
-        joined = [node for node in waiting if order and {node, order[-1]} in pairs]
+        joined = [name for name in waiting if order and {name, order[-1]} in pairs]
         order.append((joined or waiting)[0])
         waiting.remove(order[-1])
     return order
@@ -145,30 +150,18 @@ def network(label: str, edges: Sequence[Record]) -> str:
     # Seen from the middle, no two of an odd number of places are in line.
     angles = np.pi / 2 - 2 * np.pi * np.arange(len(others)) / (max(len(others), 2) | 1)
     places = {label: (0.0, 0.0)} | {
-        node: (np.cos(angle), np.sin(angle)) for node, angle in zip(others, angles, strict=True)
+        name: (np.cos(angle), np.sin(angle)) for name, angle in zip(others, angles, strict=True)
     }
     bottom = min(y for _, y in places.values()) - 0.1
     limits = {"xlim": (-1.35, 1.35), "ylim": (bottom, 1.1)}
     axes = new_axes(5.2, 0.6 + 1.7 * (1.1 - bottom), 0.1, 0.1, **limits)
     axes.set_axis_off()
-    boxes = {}
-    for node, (x, y) in places.items():
-        colour = CASE if node == label else GREY
-        box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": colour}
-        text = axes.text(x, y, short(node, 18), ha="center", va="center", bbox=box, zorder=3)
-        boxes[node] = text.get_bbox_patch()
+    nodes = {
+        name: node(axes, place, short(name, 18), fc="white", ec=CASE if name == label else GREY)
+        for name, place in places.items()
+    }
     for edge in edges:
-        start, end = places[edge["parent"]], places[edge["child"]]
-        colour = INK if edge["averaged"] else PALE
-        style = {"arrowstyle": "-|>", "color": colour, "lw": 0.6 + 1.8 * edge["strength"]}
-        patches = {"patchA": boxes[edge["parent"]], "patchB": boxes[edge["child"]]}
-        axes.annotate("", end, start, arrowprops=style | patches, zorder=4, annotation_clip=False)
-        x, y = 0.45 * np.array(start) + 0.55 * np.array(end)
-        backing = {"fc": "white", "ec": "none", "pad": 1}
-        look: dict[str, Any] = {
-            "color": INK if edge["averaged"] else GREY,
-            "bbox": backing,
-            "zorder": 5,
-        }
-        axes.text(x, y, f"{edge['strength']:.0%}", ha="center", va="center", size=7.5, **look)
+        ends, strength = (nodes[edge["parent"]], nodes[edge["child"]]), edge["strength"]
+        colour, ink = (INK, INK) if edge["averaged"] else (PALE, GREY)
+        arrow(axes, *ends, f"{strength:.0%}", ink, color=colour, lw=0.6 + 1.8 * strength)
     return as_svg(axes)

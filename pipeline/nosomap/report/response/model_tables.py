@@ -1,12 +1,11 @@
 """How well each model did, as tables."""
 
-from collections.abc import Sequence
 from functools import partial
 
-from nosomap.report.page import Record, Table
+from nosomap.report.cells import interval, p_value, with_sd, with_spread
+from nosomap.report.page import Record, Table, protocols, where
 from nosomap.report.titles import model_title
-from nosomap.settings import with_holdout
-from nosomap.storage.session import Session, literal
+from nosomap.storage.session import Session
 
 title = partial(model_title, "response")
 METRICS = {
@@ -29,36 +28,16 @@ def model_order(db: Session, details: Record) -> list[str]:
     return list(dict.fromkeys([*details["job"]["evaluation"]["models"], *found]))
 
 
-def protocols(details: Record) -> Sequence[str]:
-    return with_holdout(details["job"]["evaluation"]["protocols"])
-
-
 def estimates(db: Session, protocol: str) -> dict[tuple[str, str], Record]:
     """By model and metric."""
-    rows = db.records(f"FROM metrics WHERE protocol = {literal(protocol)} AND subgroup = 'all'")
+    rows = db.records(f"FROM metrics WHERE {where(protocol=protocol, subgroup='all')}")
     return {(row["model"], row["metric"]): row for row in rows}
 
 
 def gains(db: Session, model: str) -> dict[str, Record]:
     """The model's holdout difference from each other model, by that model."""
-    rows = db.records(f"FROM comparisons WHERE protocol = 'holdout' AND model = {literal(model)}")
+    rows = db.records(f"FROM comparisons WHERE {where(protocol='holdout', model=model)}")
     return {row["baseline"]: row for row in rows}
-
-
-def p_value(p: float) -> str:
-    return f"{p:.2g}" if p >= 0.001 else "<0.001"
-
-
-def _mean(row: Record | None, digits: int = 2) -> str:
-    if row is None or row["value"] is None:
-        return ""
-    return f"{row['value']:.{digits}f}" + ("" if row["sd"] is None else f" ± {row['sd']:.2f}")
-
-
-def with_spread(row: Record | None) -> str:
-    if row is None or row["sd"] is None:
-        return _mean(row)
-    return f"{_mean(row)} ({row['low']:.2f} to {row['high']:.2f})"
 
 
 def metric_table(db: Session, details: Record, protocol: str) -> Table:
@@ -74,12 +53,15 @@ def short_table(db: Session, details: Record) -> Table:
     """For the terminal."""
     shown = [("holdout", metric) for metric in ("auc", "accuracy", "tpr", "tnr")]
     header = ["model (mean ± SD)", *(METRICS[metric] for _, metric in shown)]
-    if "as_published" in protocols(details):
+    found = {protocol: estimates(db, protocol) for protocol in protocols(db)}
+    if "as_published" in found:
         shown.append(("as_published", "auc"))
         header.append("AUC as published (optimistic)")
-    found = {protocol: estimates(db, protocol) for protocol in protocols(details)}
     rows = [
-        [model, *(_mean(found[protocol].get((model, metric)), 3) for protocol, metric in shown)]
+        [
+            model,
+            *(with_sd(found[protocol].get((model, metric)), ".3f") for protocol, metric in shown),
+        ]
         for model in model_order(db, details)
     ]
     return Table(header, rows)
@@ -90,8 +72,8 @@ def comparison_table(db: Session, details: Record) -> Table:
         [
             f"{title(model)} − {title(other)}",  # noqa: RUF001
             METRICS[gain["metric"]],
-            f"{gain['value']:+.3f}",
-            f"{gain['low']:+.3f} to {gain['high']:+.3f}",
+            f"{gain['value']:+z.3f}",
+            interval(gain, "+z.3f"),
             p_value(gain["p"]),
         ]
         for model in model_order(db, details)

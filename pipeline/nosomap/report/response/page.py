@@ -1,11 +1,10 @@
 """The page, and the figures on it."""
 
-import base64
 from typing import Any
 
-from nosomap.report import appraisal
-from nosomap.report import figures as shared
-from nosomap.report.page import Record, columns
+from nosomap.report import appraisal, curves
+from nosomap.report.cells import with_spread
+from nosomap.report.page import Record, columns, data_url, protocols, where
 from nosomap.report.response import figures, gene_tables
 from nosomap.report.response.answer import answer, has_learned, sample_sizes
 from nosomap.report.response.model_tables import (
@@ -14,37 +13,35 @@ from nosomap.report.response.model_tables import (
     estimates,
     metric_table,
     model_order,
-    protocols,
     title,
-    with_spread,
 )
 from nosomap.report.titles import protocol_title
-from nosomap.storage.session import Session, literal
+from nosomap.storage.session import Session
 from nosomap.storage.store import Schema
 
-DRAWN_FROM = 0.2
+_DRAWN_FROM = 0.2
 _HOLDOUT = "protocol = 'holdout'"
 
 
 def contents(db: Session, run: Schema) -> dict[str, Any]:
     details = run.details
-    headline, *_ = order = model_order(db, details)
-    where = {model: f"{_HOLDOUT} AND model = {literal(model)}" for model in order}
-    models = {title(model): where[model] for model in order if model != "majority"}
+    order = model_order(db, details)
+    headline = where(protocol="holdout", model=order[0])
+    models = {title(m): where(protocol="holdout", model=m) for m in order if m != "majority"}
     return {
         "answer": answer(db, details),
         "learned": has_learned(db, details),
         "sizes": sample_sizes(db),
-        "protocols": [_protocol(db, details, name) for name in protocols(details)],
+        "protocols": [_protocol(db, details, order, name) for name in protocols(db)],
         "comparisons": comparison_table(db, details),
-        "figures": _model_figures(db, details) | _data_figures(db, details),
+        "figures": _model_figures(db, details, order) | _data_figures(db, details),
         "calibration": appraisal.calibration_table(db, models),
-        "benefit": appraisal.benefit(db, run, models),
+        "benefit": curves.benefit(db, run, models),
         "subgroups": appraisal.subgroups(
             db,
             run,
             details["job"]["evaluation"]["resampling"],
-            {METRICS[metric]: (metric, where[headline]) for metric in ("auc", "tpr", "tnr")},
+            {METRICS[metric]: (metric, headline) for metric in ("auc", "tpr", "tnr")},
             with_spread,
         ),
         "checks": db.records("""
@@ -54,22 +51,21 @@ def contents(db: Session, run: Schema) -> dict[str, Any]:
         "by_frequency": gene_tables.top_genes(db, "frequency"),
         "steady": db.value("SELECT count(*) FROM genes WHERE frequency >= 0.8"),
         "heat_maps": _heat_maps(db),
-        "drawn_from": DRAWN_FROM,
+        "drawn_from": _DRAWN_FROM,
     }
 
 
-def _protocol(db: Session, details: Record, name: str) -> dict[str, Any]:
+def _protocol(db: Session, details: Record, order: list[str], name: str) -> dict[str, Any]:
     """What the page shows once per protocol."""
-    own = f"protocol = {literal(name)}"
-    curve = f"SELECT x, y, low, high FROM curves WHERE {own} AND curve = 'roc' AND model = "
-    curves = {
-        title(model): columns(db, f"{curve}{literal(model)} ORDER BY x")
-        for at, model in enumerate(model_order(db, details))
-        if model != "majority" or not at
+    own = where(protocol=name)
+    drawn = {
+        title(model): where(protocol=name, model=model)
+        for model in order
+        if model != "majority" or model == order[0]
     }
-    edges = db.records(
-        f"FROM edges WHERE {own} AND strength >= {DRAWN_FROM} ORDER BY strength DESC, parent, child"
-    )
+    edges = db.records(f"""
+        FROM edges WHERE {own} AND strength >= {_DRAWN_FROM}
+        ORDER BY strength DESC, parent, child""")
     bif = db.value(f"SELECT bif FROM network WHERE {own}")
     return {
         "published": name == "as_published",
@@ -80,15 +76,15 @@ def _protocol(db: Session, details: Record, name: str) -> dict[str, Any]:
         "enriched": gene_tables.enriched(db, name),
         "edges": gene_tables.edges(db, name),
         "network": figures.network(details["label"], edges) if edges else None,
-        "bif": base64.b64encode(bif.encode()).decode(),
-        "roc": shared.curves(curves, "False-positive rate", "True-positive rate", (0.0, 1.0)),
+        "bif": data_url("text/plain", bif.encode()),
+        "roc": curves.roc(db, drawn),
     }
 
 
-def _model_figures(db: Session, details: Record) -> dict[str, str]:
+def _model_figures(db: Session, details: Record, order: list[str]) -> dict[str, str]:
     aucs = {
-        name: {title(model): found[model, "auc"] for model in model_order(db, details)}
-        for name in protocols(details)
+        name: {title(model): found[model, "auc"] for model in order}
+        for name in protocols(db)
         for found in [estimates(db, name)]
     }
     drawn = {"aucs": figures.aucs(aucs)}
