@@ -37,10 +37,9 @@ def benefit(db: Session, run: Schema, models: Mapping[str, str]) -> Benefit | No
         return None
     select = """SELECT threshold AS x, net_benefit AS y, low, high, everyone, prevalence
         FROM decision_curves WHERE {} ORDER BY x"""
-    curves = {title: columns(db, select.format(own)) for title, own in models.items()}
-    if not (by_model := {title: curve for title, curve in curves.items() if len(curve["x"])}):
+    by_model = {title: columns(db, select.format(own)) for title, own in models.items()}
+    if not (first := next((curve for curve in by_model.values() if len(curve["x"])), None)):
         return None
-    first = next(iter(by_model.values()))
     risks, everyone, prevalence = first["x"], first["everyone"], float(first["prevalence"][0])
     axes = new_axes(5.2, 3.4, 0.7, xlabel="Risk threshold", ylabel="Net benefit")
     lines = _draw_models(axes, by_model)
@@ -70,11 +69,16 @@ def _mean_curves(axes: Axes, db: Session, models: Mapping[str, str], curve: str)
 
 
 def _draw_models(axes: Axes, by_model: Mapping[str, Mapping[str, Floats]]) -> dict[str, Any]:
-    """Each model's mean curve, and the first one's range. Returns the lines by their labels."""
-    lines = {}
+    """Each model's mean curve, and the first one's range. Returns the lines by their labels.
+
+    A model with no curve keeps its colour, so that the others have theirs in every figure.
+    """
+    lines: dict[str, Any] = {}
     for at, (label, curve) in enumerate(by_model.items()):
+        if not len(curve["x"]):
+            continue
         colour, dashes = LINES[at % len(LINES)], ("-", "--", "-.")[at // len(LINES) % 3]
-        if not at:
+        if not lines:
             axes.fill_between(
                 curve["x"], curve["low"], curve["high"], color=colour, alpha=0.13, lw=0
             )
