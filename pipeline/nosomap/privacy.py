@@ -32,12 +32,12 @@ class Span:
         return Span(self.low * factor, self.high * factor)
 
     def __str__(self) -> str:
-        if self == _SMALL:
+        if self == SMALL:
             return f"<{SMALLEST_SHOWN}"
         return f"{self.low:,} to {self.high:,}" if self.width else f"{self.low:,}"
 
 
-_SMALL = Span(1, SMALLEST_SHOWN - 1)
+SMALL = Span(1, SMALLEST_SHOWN - 1)
 
 # A place in an attrition, as the distinct counts up to it. Flows that start alike share places.
 _Place = tuple[int, ...]
@@ -60,25 +60,25 @@ def roughly(count: int) -> str:
 
 
 def masked_flows(
-    flows: Sequence[Sequence[int]], ends: Sequence[Span] | None = None
+    flows: Sequence[Sequence[int]], known: Sequence[tuple[Span, Span]] | None = None
 ) -> list[list[tuple[Span, Span]]]:
     """(removed, remaining) at each step of each attrition, given the counts that remain.
 
     Masking a small step is no use if its neighbours give it away by subtraction. So of the counts
     that masked steps join, one is exact, and the others are the ranges that the masks imply. The
     exact one is that which is likeliest to be known anyway: a flow's end, or else its start.
-    `ends` is what a reader can tell of the last counts, if that is less than their own masks leave.
+    `known` has what may be told of each flow's start and end, where other figures limit that.
     """
     paths = [[tuple(dict.fromkeys(flow[: at + 1])) for at in range(len(flow))] for flow in flows]
-    ends = ends or [_told(flow[-1]) for flow in flows]
-    last = {path[-1]: end for path, end in zip(paths, ends, strict=True)}
+    known = known or [(_told(flow[0]), _told(flow[-1])) for flow in flows]
+    starts, ends = (
+        [(path[at], spans[at]) for path, spans in zip(paths, known, strict=True)] for at in (0, -1)
+    )
     places = sorted({place for path in paths for place in path}, key=lambda place: place[::-1])
     steps = [place for place in places if len(place) > 1]
-    anchors = [
-        *sorted(last.items(), key=lambda end: not end[1].width),
-        *((place, _told(place[-1])) for place in sorted(places, key=lambda place: len(place) > 1)),
-    ]
-    masks = {step: _SMALL for step in steps if is_small(step[-2] - step[-1])}
+    ends.sort(key=lambda end: not end[1].width)  # An exact end must not narrow a masked one.
+    anchors = [*ends, *starts, *((place, _told(place[-1])) for place in places)]
+    masks = {step: SMALL for step in steps if is_small(step[-2] - step[-1])}
     while True:
         left = _implied(anchors, masks)
         gone = {step: left[step[:-1]] - left[step] for step in steps} | masks
@@ -101,7 +101,7 @@ def masked_flows(
 
 
 def _told(count: int) -> Span:
-    return _SMALL if is_small(count) else Span(count, count)
+    return SMALL if is_small(count) else Span(count, count)
 
 
 def _implied(

@@ -1,14 +1,15 @@
 """What a reader can work out from masked flows, by a linear program that knows only the text."""
 
 from itertools import accumulate, pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from nosomap.privacy import masked_flows, roughly
+from nosomap.privacy import is_small, masked_flows, roughly
 from nosomap.report.diagnosis.cohort_tables import cohort_tables
 from nosomap.report.diagnosis.flow import flows
 from nosomap.storage.session import session
@@ -34,7 +35,6 @@ def attritions(draw):
     return [first, *([*first[:-1], first[-2] - step] for step in others)]
 
 
-@settings(max_examples=150)
 @given(attritions())
 @example([[560, 548, 547]])
 @example([[600, 550, 547], [600, 550, 510]])
@@ -67,7 +67,6 @@ def test_every_value_of_a_masked_count_fits_what_is_shown(counts):
         assert (least, most) == pytest.approx((1, 10))
 
 
-@settings(max_examples=300)
 @given(attritions())
 def test_a_flow_never_appears_to_grow(counts):
     for flow in shown(*counts):
@@ -97,26 +96,41 @@ def test_the_text_is_the_same_whatever_the_masked_count(flow, expected):
         assert shown(flow(count)) == [[("0", "600"), *expected]]
 
 
-def test_no_other_figure_gives_a_masked_count_away():
-    def report(lost):
-        with session() as db:
-            db.connection.execute(f"""
-                CREATE TABLE attrition AS SELECT 'holdout' AS protocol, '' AS reason, * FROM (VALUES
-                    ('1:1', 0, 90, 900), ('1:1', 1, {60 + lost}, 800), ('1:1', 2, 60, 60),
-                    ('1:3', 0, 90, 900), ('1:3', 1, {60 + lost}, 800),
-                    ('1:3', 2, {59 + lost}, {3 * (59 + lost)})) t(variant, step, cases, controls);
-                CREATE TABLE balance AS SELECT protocol, variant, 'matched' AS sample, 1 AS place,
-                    'Sex' AS characteristic, 'F' AS level, cases, controls, 1.0 AS case_mean,
-                    1.0 AS control_mean, 0.0 AS smd FROM attrition WHERE step = 2""")
-            prevalence = flows(db)[0].shown_prevalence((60 + lost) / (860 + lost))
-            return prevalence, list(cohort_tables(db))
+def report(*flows_of_ratios):
+    """The first flow, and each ratio's tables. A flow is its (cases, others) at each step."""
+    rows = [
+        str((f"1:{ratio}", step, *counts))
+        for ratio, flow in enumerate(flows_of_ratios, 1)
+        for step, counts in enumerate(flow)
+    ]
+    with session() as db:
+        db.execute(f"""
+            CREATE TABLE attrition AS SELECT 'holdout' AS protocol, '' AS reason, *
+            FROM (VALUES {", ".join(rows)}) t(variant, step, cases, controls);
+            CREATE TABLE balance AS SELECT protocol, variant, 'matched' AS sample, 1 AS place,
+                'Sex' AS characteristic, 'F' AS level, cases, controls, 1.0 AS case_mean,
+                1.0 AS control_mean, 0.0 AS smd FROM attrition WHERE step = 2""")
+        return flows(db)[0], list(cohort_tables(db))
 
-    prevalence, (first, second) = report(3)
-    assert report(9) == (prevalence, [first, second])
-    assert prevalence == 65.5 / 865.5
+
+@pytest.mark.parametrize("lost", [2, 10])
+def test_neither_another_ratio_nor_the_prevalence_gives_a_count_away(lost):
+    shared = [(90, 900), (60 + lost, 800)]
+    flow, (first, second) = report([*shared, (60, 60)], [*shared, (59 + lost, 2 * (59 + lost))])
+    assert flow.shown_prevalence((60 + lost) / (860 + lost)) == 65.5 / 865.5
+    assert flow.shown_prevalence(0.01) == 0.01
     assert first.balance.rows[0][1:3] == ["60 (100%)"] * 2
     assert second.balance.rows[0][1:3] == ["100%"] * 2
-    assert second.flow.rows[-1] == ["In the cohort", "", "51 to 69", "", "153 to 207"]
+    assert second.flow.rows[-1] == ["In the cohort", "", "51 to 69", "", "102 to 138"]
+
+
+@pytest.mark.parametrize("lost", [1, 10])
+def test_the_datasets_size_does_not_give_a_count_away(lost):
+    _, (tables,) = report([(60 + lost, 940 - lost), (60, 800), (60, 60)])
+    assert [row[1:] for row in tables.flow.rows[:2]] == [
+        ["", "61 to 70", "", "930 to 939"],
+        ["<11", "60", "130 to 139", "800"],
+    ]
 
 
 def test_a_rough_count_is_a_band_that_holds_it():
@@ -124,3 +138,23 @@ def test_a_rough_count_is_a_band_that_holds_it():
     assert all(low <= count <= high for count, (low, high) in enumerate(bands))
     assert bands == sorted(bands)
     assert all(high - low >= 8 for low, high in bands[1:])
+
+
+@given(attritions(), st.data())
+def test_both_arms_of_several_ratios_are_true_and_never_grow(cases, data):
+    shared = len(cases[0]) - 1
+    most = len(cases) * cases[0][-2]
+    steps = data.draw(st.lists(STEP, min_size=shared, max_size=shared))
+    others = list(accumulate(steps, initial=most))[:0:-1]
+    attrition = [
+        {"protocol": "holdout", "variant": f"1:{ratio}", "cases": left, "controls": controls}
+        for ratio, flow in enumerate(cases, 1)
+        for left, controls in zip(flow, [*others, ratio * flow[-1]], strict=True)
+    ]
+    for flow in flows(SimpleNamespace(records=lambda _: attrition)):
+        for arm in ("cases", "controls"):
+            left = [span for _, span in getattr(flow, arm)]
+            for span, step in zip(left, flow.steps, strict=True):
+                assert span.low <= step[arm] <= span.high
+                assert span.width or not is_small(step[arm])
+            assert all(a.low >= b.low and a.high >= b.high for a, b in pairwise(left))

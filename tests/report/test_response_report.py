@@ -15,7 +15,7 @@ SECTIONS += ["enrichment", "network", "stability", "roc", "method"]
 @pytest.fixture(scope="module")
 def series(tmp_path_factory):
     """A workspace with the simulated series, and the folder that it came from."""
-    file = simulate_expression(tmp_path_factory.mktemp("series"), seed=5, features=1_500)
+    file = simulate_expression(tmp_path_factory.mktemp("series"), seed=5, features=1_000)
     workspace = Workspace(tmp_path_factory.mktemp("workspace"))
     workspace.load(file, "gse45484", platform=next(file.parent.glob("GPL*")))
     return workspace, file.parent

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import isclose
 
-from nosomap.privacy import Span, masked_flows
+from nosomap.privacy import SMALL, Span, is_small, masked_flows
 from nosomap.report.page import Record, Table
 from nosomap.storage.session import Session
 
@@ -53,12 +53,17 @@ def flows(db: Session) -> list[Flow]:
     for step in db.records("FROM attrition"):
         designs.setdefault((step["protocol"], step["variant"]), []).append(step)
     cases = masked_flows([[step["cases"] for step in steps] for steps in designs.values()])
-    # Matched sets are whole, so the number of controls would give that of the cases.
-    ends = [
-        shown[-1][1] * controls_per_case(variant)
-        for (_, variant), shown in zip(designs, cases, strict=True)
-    ]
-    controls = masked_flows([[s["controls"] for s in steps] for steps in designs.values()], ends)
+    # The dataset's size is known and matched sets are whole, so the others' first and last counts
+    # would give those of the cases.
+    known = []
+    for ((_, variant), steps), shown in zip(designs.items(), cases, strict=True):
+        everybody = steps[0]["cases"] + steps[0]["controls"]
+        start, end = shown[0][1], shown[-1][1]
+        others = Span(everybody, everybody) - start
+        if is_small(steps[0]["controls"]):
+            others = SMALL
+        known.append((others, end * controls_per_case(variant)))
+    controls = masked_flows([[s["controls"] for s in steps] for steps in designs.values()], known)
     return [
         Flow(*design, steps, *shown)
         for (design, steps), *shown in zip(designs.items(), cases, controls, strict=True)
