@@ -14,13 +14,6 @@ CASE
         THEN trim(raw, E' \t' || chr(160))
 END;
 
--- An id that has to be a number. A failed cast would print it.
-CREATE MACRO whole_id(raw) AS
-CASE
-    WHEN raw IS NOT NULL
-        THEN coalesce(try_cast(raw AS BIGINT), error('an id is not a whole number'))
-END;
-
 -- A number for a text, which is the same in every dataset and every DuckDB version.
 CREATE MACRO hashed_id(raw) AS (md5_number(raw) >> 65)::BIGINT;
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from nosomap import NosomapError
-from nosomap.sources import extract_columns
+from nosomap.sources import column_mapping
 from omics_files import noted, saved
 from records import stored_files
 from sources.clinical_forms import records
@@ -178,7 +178,7 @@ def test_codes_that_were_numbers_are_doubted(load, code, note):
         (LONG, 'patient = "patient_di"', "Did you mean 'patient_id'"),
         (LONG, "patient = patient_id", "not valid TOML"),
         (LONG, "values = {male = 1, female = 1}", "share a value"),
-        (LONG, "#" * (extract_columns.MAX_MAPPING_BYTES + 1), "limit"),
+        (LONG, "#" * (column_mapping.MAX_MAPPING_BYTES + 1), "limit"),
         ("patient,dx" + ",x" * 5_000 + "\n" + "1," * 5_001 + "1\n", None, "past the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 45 else "",

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from nosomap import NosomapError
-from nosomap.sources import table_files
+from nosomap.sources import table_folders
 from records import Stay, stored_files, write_mimic
 
 TABLES = ("patients", "visits", "diagnoses", "codes")
@@ -91,7 +91,7 @@ def test_every_form_gives_the_same_tables(workspace, folder, form):
 
 def test_a_large_gzip_is_read_in_place(workspace, folder, monkeypatch):
     workspace.load(folder, "clean")
-    monkeypatch.setattr(table_files, "_UNPACKED", 0)
+    monkeypatch.setattr(table_folders, "_UNPACKED", 0)
     workspace.load(compress(folder), "other")
     assert contents(workspace, "other") == contents(workspace, "clean")
 

@@ -105,9 +105,8 @@ def write_table(db: Session, select: str, folder: Path) -> int:
 def _write_buckets(db: Session, table: str, folder: Path, buckets: int) -> int:
     # The remainder comes first: the lowest 64-bit id has no absolute value.
     rows = f"SELECT *, abs(subject_id % {buckets}) AS bucket FROM {table}"
-    return int(
-        db.value(f"COPY ({rows}) TO {literal(folder)} (FORMAT parquet, PARTITION_BY (bucket))")
-    )
+    options = "FORMAT parquet, PARTITION_BY (bucket), WRITE_BLOOM_FILTER false"
+    return int(db.value(f"COPY ({rows}) TO {literal(folder)} ({options})"))
 
 
 def counted(counts: Mapping[str, int | None], notes: Mapping[str, str]) -> list[str]:

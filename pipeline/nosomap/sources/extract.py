@@ -10,14 +10,15 @@ import duckdb
 
 from nosomap.errors import NosomapError
 from nosomap.privacy import masked
+from nosomap.sources.binary_tables import numeric_columns
 from nosomap.sources.clinical_tables import Origin, clinical_session, counted, fill, write_clinical
+from nosomap.sources.column_mapping import columns_in
 from nosomap.sources.dates import UnknownOrderError, read_dates
-from nosomap.sources.extract_columns import ROLES, Columns, columns_in
-from nosomap.sources.named_tables import lost_zeros
-from nosomap.sources.table_files import blamed
+from nosomap.sources.extract_columns import ROLES, Columns
+from nosomap.sources.table_files import blamed, lost_zeros
 from nosomap.sources.text_files import checksum
 from nosomap.sources.text_tables import MAX_ROW, TextTable, some
-from nosomap.sources.user_tables import numeric_columns, read_table
+from nosomap.sources.user_tables import read_table
 from nosomap.sources.written_codes import read_codes
 from nosomap.storage.draft import Draft
 from nosomap.storage.files import digest

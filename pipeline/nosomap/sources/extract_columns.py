@@ -1,20 +1,16 @@
-"""Says what the columns of an extract hold: by their names, and by the user's mapping."""
+"""Tells what the columns of an extract hold by their names, and asks for a mapping of the rest."""
 
 import json
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from nosomap.errors import NosomapError, suggest
+from nosomap.errors import NosomapError
 from nosomap.sources.dates import DATE_LIKE, ORDERS
-from nosomap.sources.text_files import opened_text, refuse_past
-from nosomap.sources.text_tables import NOT_AVAILABLE, TextTable
+from nosomap.sources.text_tables import TextTable
 
-MAX_MAPPING_BYTES = 1_000_000
 MAX_COLUMNS = 5_000
 _ID = "(id|no|nr|num|number|key)"
 _DATE = "(date|dt|time|datetime|dttm)"
@@ -123,7 +119,7 @@ class Columns:
         if len(names) < 2:
             return "".join(names)
         short = list(dict.fromkeys(re.sub(r"\d+$", "#", name) for name in names))
-        found = [at for name in short for at in _matching(self.table.header, name)]
+        found = [at for name in short for at in matching(self.table.header, name)]
         return short if found == self.places[role] else names
 
 
@@ -152,97 +148,7 @@ def is_extract(header: Sequence[str]) -> bool:
     return len(roles) > 1 and not roles.keys().isdisjoint(("patient", "visit", "codes"))
 
 
-def columns_in(table: TextTable, mapping: Path | None) -> Columns:
-    """What the mapping says, and for the other roles what the names say."""
-    if len(table.header) > MAX_COLUMNS:
-        raise NosomapError(
-            f"{table.label} is past the limit for an extract, of {MAX_COLUMNS:,} columns. Keep "
-            "the columns that are needed. If it is a matrix, add --format matrix or transposed."
-        )
-    columns = Columns(table, {})
-    if mapping:
-        for key, value in _read(mapping).items():
-            try:
-                _apply(columns, key, value)
-            except NosomapError as error:
-                raise NosomapError(f"In {mapping}, {error}") from error
-    taken = {at for places in columns.places.values() for at in places}
-    for role, places in recognised(table.header).items():
-        free = [
-            at
-            for at in places
-            if at not in taken and not (role == "codes" and _is_prose(table, at))
-        ]
-        if free and not (role == "icd_version" and columns.icd_version):
-            columns.places.setdefault(role, free)
-    columns.places = {role: columns.places[role] for role in ROLES if role in columns.places}
-    return columns
-
-
-def _is_prose(table: TextTable, at: int) -> bool:
-    """A column named diagnosis may hold its name and not its code."""
-    cells = [row[at] for row in table.head if row[at].lower() not in {*NOT_AVAILABLE, "-", "."}]
-    return 2 * sum(bool(re.match(r"[^\W\d]{2}", cell)) for cell in cells) > len(cells)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    with opened_text(path) as file:
-        text = file.read(MAX_MAPPING_BYTES + 1)
-    refuse_past(path, len(text), MAX_MAPPING_BYTES)
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise NosomapError(
-            f'{path} is not valid TOML: {error}. Names go in straight quotes: patient = "MRN".'
-        ) from error
-
-
-def _apply(columns: Columns, key: str, value: Any) -> None:
-    if key == "values" and isinstance(value, dict):
-        for meaning, cells in value.items():
-            if meaning not in MEANINGS:
-                raise NosomapError(f"values.{meaning} is no key. {suggest(meaning, MEANINGS)}")
-            columns.values[meaning] = [cell.lower() for cell in _texts(f"values.{meaning}", cells)]
-        for group in (MEANINGS[:2], MEANINGS[2:]):
-            listed = [cell for meaning in group for cell in set(columns.values.get(meaning, ()))]
-            if len(listed) > len(set(listed)):
-                raise NosomapError(f"{' and '.join(group)} share a value. Give each its own.")
-    elif key == "dates":
-        if value not in ORDERS:
-            raise NosomapError(f'dates is neither "{ORDERS[0]}" nor "{ORDERS[1]}". Give one.')
-        columns.dates = value
-    elif key == "icd_version" and value in (9, 10, "9", "10"):
-        columns.icd_version = int(value)
-    elif key in ROLES:
-        header = columns.table.header
-        found = [at for name in _texts(key, value) if name for at in _column(header, key, name)]
-        if len(found) > 1 and key != "codes":
-            raise NosomapError(f"{key} names {len(found)} columns. Give one, with its own name.")
-        columns.places[key] = list(dict.fromkeys(found))
-    else:
-        raise NosomapError(
-            f"'{key}' is no key of a mapping. {suggest(key, [*ROLES, 'dates', 'values.male'])}"
-        )
-
-
-def _texts(key: str, value: Any) -> list[str]:
-    items = value if isinstance(value, list) else [value]
-    if not all(type(item) in (str, int) for item in items):
-        raise NosomapError(f"{key} takes text, or a list of texts. Put it in quotes.")
-    return [str(item).strip() for item in items]
-
-
-def _column(header: Sequence[str], key: str, name: str) -> list[int]:
-    if found := _matching(header, name):
-        return found
-    # Only names, since a file with no header starts with a patient's row.
-    names = [known for known in header if known and not re.search(r"\d{3}", known)]
-    raise NosomapError(
-        f"{key} is '{name}', and the file has no such column. {suggest(name, names)}"
-    )
-
-
-def _matching(header: Sequence[str], name: str) -> list[int]:
+def matching(header: Sequence[str], name: str) -> list[int]:
     """The columns of that name, in any case and spacing. # stands for a number."""
     if exact := [at for at, known in enumerate(header) if known == name]:
         return exact

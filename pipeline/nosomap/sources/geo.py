@@ -23,7 +23,7 @@ from nosomap.sources.geo_samples import described_samples, gds_samples, series_m
 from nosomap.sources.samples import SampleSheet, check_ids
 from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.soft import SERIES_MATRIX, SIMULATOR, Entity, read_entities
-from nosomap.sources.text_files import DAMAGED
+from nosomap.sources.text_files import damaged
 from nosomap.sources.text_tables import TextTable, column_names, some
 from nosomap.sources.transposing import chunks_by_sample
 
@@ -81,19 +81,18 @@ class GeoFile:
         others = (entity for entity in self.entities if entity.kind != "sample")
         return [value for entity in others for value in entity.values(key)]
 
-    def _damaged(self, cause: str) -> NosomapError:
-        return NosomapError(f"{self.path} {DAMAGED.format(cause)}")
-
     def _series_matrix(self, series: Entity) -> Assay:
         if (table := series.table) is None:
-            raise self._damaged("it ends before its table")
+            raise damaged(self.path, "it ends before its table")
         attributes = list(series_matrix_attributes(str(self.path), series).values())
         first = dict(attributes[0])
         listed = [dict(each)["sample_geo_accession"] for each in attributes]
         check_ids(str(self.path), listed)
         columns = {at: name for at, name in enumerate(table.header) if at and name}
         if sorted(columns.values()) != sorted(listed):
-            raise self._damaged("its table and its !Sample_geo_accession line name other samples")
+            raise damaged(
+                self.path, "its table and its !Sample_geo_accession line name other samples"
+            )
         by_id = dict(zip(listed, attributes, strict=True))
         samples = described_samples((name, by_id[name]) for name in columns.values())
         assay = Assay("GEO series matrix", samples, platform=first.get("sample_platform_id"))
@@ -110,10 +109,10 @@ class GeoFile:
     def _dataset(self) -> Assay:
         dataset = self._of("dataset")[-1]
         if (table := dataset.table) is None:
-            raise self._damaged("it ends before its table")
+            raise damaged(self.path, "it ends before its table")
         columns = {at: name for at, name in enumerate(table.header) if re.match(r"GSM\d", name)}
         if not columns or 0 in columns:
-            raise self._damaged("its table needs ID_REF and then a column per GSM")
+            raise damaged(self.path, "its table needs ID_REF and then a column per GSM")
         samples = gds_samples(list(columns.values()), dataset, self._of("subset"))
         assay = Assay(
             "GEO dataset", samples, platform=next(iter(self._values("dataset_platform")), None)
@@ -163,12 +162,12 @@ class GeoFile:
     def _check_whole(self, by_platform: Mapping[str | None, list[Entity]]) -> None:
         present = {sample.name for sample in self._of("sample")}
         if absent := [name for name in self._values("series_sample_id") if name not in present]:
-            raise self._damaged(f"its series lists samples that it lacks: {some(absent)}")
+            raise damaged(self.path, f"its series lists samples that it lacks: {some(absent)}")
         if len(by_platform) > 1 and None in by_platform:
-            raise self._damaged(f"{by_platform[None][0].name} names no platform")
+            raise damaged(self.path, f"{by_platform[None][0].name} names no platform")
         for sample in self._of("sample"):
             if not sample.table and _count(sample.value("sample_data_row_count")):
-                raise self._damaged(f"{sample.name} lacks its table")
+                raise damaged(self.path, f"{sample.name} lacks its table")
 
     def _no_values(self) -> str:
         series = next(iter(self._values("series_geo_accession")), "")

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
-from nosomap.errors import NosomapError
 from nosomap.sources.soft import Entity
-from nosomap.sources.text_files import DAMAGED
+from nosomap.sources.text_files import damaged
 from nosomap.sources.text_tables import column_names, snake_case, split_rows
 
 Attributes = Sequence[tuple[str, str]]
@@ -28,11 +27,11 @@ def series_matrix_attributes(label: str, series: Entity) -> dict[int, Attributes
     while ids and not ids[-1]:
         ids.pop()
     if not ids:
-        raise NosomapError(f"{label} {DAMAGED.format('it has no !Sample_geo_accession line')}")
+        raise damaged(label, "it has no !Sample_geo_accession line")
     for key, cells in lines:
         if _KEPT.fullmatch(key) and (len(cells) < len(ids) or any(cells[len(ids) :])):
             cause = f"a line !{key} has {len(cells)} cells for {len(ids)} samples"
-            raise NosomapError(f"{label} {DAMAGED.format(cause)}")
+            raise damaged(label, cause)
     return {
         at: [(key, cells[at]) for key, cells in lines if at < len(cells)] for at in range(len(ids))
     }

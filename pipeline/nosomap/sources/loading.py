@@ -1,16 +1,14 @@
-"""Tells what kind of data a path holds, and loads it."""
+"""Tells what kind of data a path holds, and loads it.
+
+Each reader is imported only when it is needed, since imports are most of a small load's time.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from nosomap.errors import NosomapError
-from nosomap.sources import meds, mimic, omop
-from nosomap.sources.extract import load_extract
-from nosomap.sources.extract_columns import is_extract
-from nosomap.sources.omics_files import is_geo, omics_file, plink_bed
-from nosomap.sources.table_files import TableFolder
-from nosomap.sources.user_tables import read_header
-from nosomap.storage.draft import Draft, drafting
+from nosomap.sources.omics_formats import is_geo, omics_file, plink_bed
+from nosomap.storage.draft import drafting
 from nosomap.storage.store import Schema, Store
 
 _EVENT_COLUMNS = {"subject_id", "time", "code", "numeric_value"}
@@ -44,8 +42,20 @@ def load(store: Store, source: Source, name: str, *, replace: bool) -> Schema:
             f"--samples and --platform go with a matrix file, and {source.path} {kind}. "
             "Give the matrix file itself, with no --columns."
         )
+    if file:
+        from nosomap.sources.extract import load_extract
+
+        with drafting(store, name, replace=replace) as draft:
+            return load_extract(draft, file, source.columns)
+    if source.columns or source.format == "extract":
+        raise NosomapError(
+            f"An extract is one file, and {source.path} is a folder or a zip. Give the file itself."
+        )
+    from nosomap.sources.clinical_folders import load_folder
+    from nosomap.sources.table_folders import TableFolder
+
     with drafting(store, name, replace=replace) as draft:
-        return load_extract(draft, file, source.columns) if file else _load_folder(draft, source)
+        return load_folder(draft, TableFolder(source.path, source.format), source.tables)
 
 
 def _is_extract(source: Source, file: Path) -> bool:
@@ -53,31 +63,10 @@ def _is_extract(source: Source, file: Path) -> bool:
         return True
     if source.samples or source.platform or source.format or plink_bed(file) or is_geo(file):
         return False
+    from nosomap.sources.extract_columns import is_extract
+    from nosomap.sources.user_tables import read_header
+
     header = read_header(file)
     if _EVENT_COLUMNS.issubset(header):
         raise NosomapError(f"{file} is one shard of MEDS. Give the dataset's folder.")
     return is_extract(header)
-
-
-def _load_folder(draft: Draft, source: Source) -> Schema:
-    if source.columns or source.format == "extract":
-        raise NosomapError(
-            f"An extract is one file, and {source.path} is a folder or a zip. Give the file itself."
-        )
-    folder = TableFolder(source.path, source.format)
-    of_mimic, of_omop = (len({*model.TABLES} & {*folder.tables()}) for model in (mimic, omop))
-    if of_mimic == len(mimic.TABLES) and of_omop == len(omop.TABLES):
-        raise NosomapError(f"{source.path} holds both MIMIC and OMOP. Give the folder of one.")
-    if of_omop > of_mimic or of_omop == len(omop.TABLES):
-        return omop.load_omop(draft, folder, source.tables)
-    if of_mimic:
-        return mimic.load_mimic(draft, folder, source.tables)
-    if not meds.shards_of(folder):
-        raise NosomapError(
-            f"{source.path} has no tables of MIMIC ({', '.join(mimic.TABLES)}), of OMOP "
-            f"({', '.join(omop.TABLES)}) or of MEDS (data/*.parquet). For an extract or omics "
-            "data, give the file itself."
-        )
-    if source.tables:
-        raise NosomapError("--table is for MIMIC and OMOP, and MEDS has no others. Leave it out.")
-    return meds.load_meds(draft, folder)

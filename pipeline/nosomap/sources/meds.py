@@ -1,17 +1,16 @@
 """Loads the Medical Event Data Standard, MEDS, into the four clinical tables."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
-from nosomap.compute.threads import thread_budget
 from nosomap.errors import NosomapError
 from nosomap.sources.clinical_tables import Origin, clinical_session, counted, fill, write_clinical
-from nosomap.sources.named_tables import columns_of, expose
-from nosomap.sources.table_files import TableFile, TableFolder, blamed
+from nosomap.sources.side_by_side import side_by_side
+from nosomap.sources.table_files import TableFile, blamed, columns_of, expose
+from nosomap.sources.table_folders import TableFolder
 from nosomap.sources.written_codes import place_entries, read_codes
 from nosomap.storage.draft import Draft
-from nosomap.storage.files import digest
+from nosomap.storage.files import digest, unique_name
 from nosomap.storage.session import Session, identifier, path_literal
 from nosomap.storage.store import Schema
 
@@ -40,9 +39,11 @@ def load_meds(draft: Draft, source: TableFolder) -> Schema:
     members = shards_of(source)
     if len({member.rpartition("data/")[0] for member in members}) > 1:
         raise NosomapError(f"{source.path} has several data folders. Give one MEDS dataset.")
-    with ThreadPoolExecutor(thread_budget()) as pool:
-        scratches = [draft.scratch / f"shard-{number}" for number in range(len(members))]
-        shards = list(pool.map(source.prepared, members, ["parquet"] * len(members), scratches))
+
+    def prepared(member: str) -> TableFile:
+        return source.prepared(member, "parquet", draft.scratch / unique_name("shard"))
+
+    shards = list(side_by_side(prepared, members))
     codes = source.open("codes", draft.scratch) if "codes" in source.tables() else None
     checksums = {"data": digest(sorted(shard.checksum for shard in shards))}
     draft.claim(checksums | ({"codes": codes.checksum} if codes else {}))

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from nosomap.sources.clinical_tables import Origin, clinical_session, fill, write_clinical
-from nosomap.sources.named_tables import columns_of, expose, open_tables, other_tables, write_other
-from nosomap.sources.table_files import TableFolder
+from nosomap.sources.other_tables import other_tables, write_other
+from nosomap.sources.table_files import columns_of, expose
+from nosomap.sources.table_folders import TableFolder
 from nosomap.storage.draft import Draft
+from nosomap.storage.session import query
 from nosomap.storage.store import Schema
 
 # Required columns by source table. The two releases differ in how they give ages and codes.
@@ -35,7 +37,7 @@ TABLES = tuple(_MIMIC_IV)
 # How to read the other tables' columns, from MIMIC's naming.
 _READERS = {
     r"(subject|hadm|stay|icustay|row|pharmacy|transfer|labevent|specimen|microevent|caregiver)_id"
-    r"|itemid|cgid|orderid|linkorderid": "whole_id({})",
+    r"|itemid|cgid|orderid|linkorderid": "{}::BIGINT",
     r"\w*seq_num|\w+_seq|icd_version|drg_(severity|mortality)": "{}::BIGINT",
     r"valuenum|ref_range_(lower|upper)|amount|rate|los|patientweight|totalamount"
     r"|original(amount|rate)|doses_per_24_hrs": "{}::DOUBLE",
@@ -46,7 +48,7 @@ _READERS = {
 
 def load_mimic(draft: Draft, source: TableFolder, tables: Sequence[str]) -> Schema:
     others = other_tables(source, tables, TABLES)
-    files = open_tables(source, draft, "MIMIC", TABLES, others)
+    files = source.claimed(draft, "MIMIC", TABLES, others)
     with clinical_session(draft) as db:
         patients = columns_of(db, files["patients"])
         is_iii = "dob" in patients and "anchor_age" not in patients
@@ -58,7 +60,11 @@ def load_mimic(draft: Draft, source: TableFolder, tables: Sequence[str]) -> Sche
         with files["admissions"].blamed():
             fill(db, "stays", "mimic/stays")
         with files["diagnoses_icd"].blamed():
-            db.make("load/mimic/diagnoses")
+            db.make("load/mimic/typed_diagnoses")
+        # Most releases need no cleaning, and their distinct codes are few.
+        distinct = "SELECT DISTINCT code FROM typed_diagnoses"
+        db.set(is_clean=db.value(f"SELECT bool_and(code = clean_code(code)) FROM ({distinct})"))
+        db.execute(f"CREATE VIEW diagnoses AS\n{query('load/mimic/diagnoses')}")
         with files["d_icd_diagnoses"].blamed():
             db.make("load/mimic/codes")
 

@@ -12,7 +12,7 @@ from nosomap.arrays import Floats, Ints
 from nosomap.errors import NosomapError
 from nosomap.sources.annotation import annotated, keyed, standardised, tidied
 from nosomap.sources.assay import Assay, check_shape
-from nosomap.sources.samples import typed
+from nosomap.sources.characteristics import typed
 from nosomap.sources.text_tables import some
 from nosomap.storage.matrix import rename_features, write_blocks
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from nosomap.sources.clinical_tables import Origin, clinical_session, counted, fill, write_clinical
-from nosomap.sources.named_tables import expose, open_tables, other_tables, write_other
-from nosomap.sources.table_files import TableFile, TableFolder
+from nosomap.sources.other_tables import other_tables, write_other
+from nosomap.sources.table_files import TableFile, expose
+from nosomap.sources.table_folders import TableFolder
 from nosomap.sources.text_files import opened_text
 from nosomap.sources.written_codes import place_entries, read_codes
 from nosomap.storage.draft import Draft
@@ -62,7 +63,7 @@ _NOTED = {
 def load_omop(draft: Draft, source: TableFolder, tables: Sequence[str]) -> Schema:
     found, others = source.tables(), other_tables(source, tables, ())
     read = [table for table in _COLUMNS if table in found]
-    files = open_tables(source, draft, "OMOP", TABLES, [*read, *others])
+    files = source.claimed(draft, "OMOP", TABLES, [*read, *others])
     origin = Origin(
         "OMOP CDM",
         patients=files["person"].label,

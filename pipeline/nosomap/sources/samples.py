@@ -1,9 +1,7 @@
-"""Sample sheets: matching them to a matrix, and typing their columns."""
+"""Sample sheets: reading them, and matching their rows to a matrix's samples."""
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -12,18 +10,15 @@ from pathlib import Path
 import polars as pl
 
 from nosomap.errors import NosomapError
-from nosomap.sources.dates import DATE_LIKE, read_dates
-from nosomap.sources.number_marks import NUMBER, number_marks
-from nosomap.sources.text_tables import NOT_AVAILABLE, column_names, some
+from nosomap.sources.characteristics import are_numbers
+from nosomap.sources.number_marks import number_marks
+from nosomap.sources.text_tables import column_names, some
 from nosomap.sources.user_tables import read_table
-from nosomap.storage.session import session
 
 MAX_SHEET_BYTES = 200 * 10**6
 MAX_SHEET_ROWS = 1_000_000
 MAX_CHARACTERISTICS = 5_000
 _ID_COLUMNS = ("sample_id", "sampleid", "sample", "sample_name", "geo_accession", "iid")
-_WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})", re.ASCII)
-_DECIMAL = re.compile(r"-?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)((?<=\d)[eE][-+]\d\d?)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -73,7 +68,7 @@ def read_sheet(path: Path, scratch: Path) -> SampleSheet:
                     f"In {name}, {marks.doubt} could have a decimal mark or a thousands "
                     "separator. Check the column, or save the sheet with decimal points."
                 )
-            is_numeric = _all_match(_DECIMAL, plain)
+            is_numeric = are_numbers(plain)
             if is_numeric and marks.decimal == "," and table.delimiter != ";":
                 notes.append(f"The commas in {name} were read as decimal marks.")
             columns[name] = plain if is_numeric else text
@@ -135,63 +130,3 @@ def with_sheet(samples: pl.DataFrame, sheet: SampleSheet, notes: list[str]) -> p
     names = column_names([*added.columns, *own.columns], taken=["sample_id"])
     columns = (series.alias(name) for series, name in zip((*added, *own), names, strict=True))
     return pl.DataFrame([samples["sample_id"], *columns])
-
-
-def typed(samples: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Missing marks become NULL, and columns of plain numbers or of dates get their types."""
-    columns, marked = [samples["sample_id"]], []
-    for series in samples.drop("sample_id"):
-        cells = [None if cell.lower() in NOT_AVAILABLE else cell for cell in series]
-        text = pl.Series(series.name, cells, pl.String)
-        distinct = set(text.drop_nulls())
-        values = _as_numbers(text, distinct)
-        if values is None:
-            values = _as_dates(text, distinct, notes)
-        columns.append(text if values is None else values)
-        if values is None and text.null_count() > series.eq("").sum():
-            marked.append(series.name)
-        if values is None:
-            notes += _slips(series.name, distinct)
-    if marked:
-        notes.append(f"NA and the like were read as missing in {some(marked)}.")
-    return pl.DataFrame(columns)
-
-
-def _slips(column: str, distinct: set[str]) -> Iterator[str]:
-    """Likely slips of typing, which would split a class or make a category of every number."""
-    bare = {cell: unicodedata.normalize("NFKC", cell).lower().rstrip(".") for cell in distinct}
-    spellings = Counter(bare.values())
-    if alike := sorted(cell for cell in distinct if spellings[bare[cell]] > 1):
-        yield (
-            f"{column} has values that are spelled almost alike: {some(alike)}. "
-            "They count as different. Correct them if they are not."
-        )
-    words = sorted(cell for cell in distinct if not NUMBER.fullmatch(cell))
-    if 0 < 3 * len(words) < len(distinct):
-        yield f"{column} is mostly numbers, but stays text because of {some(words)}."
-
-
-def _as_numbers(text: pl.Series, distinct: set[str]) -> pl.Series | None:
-    if not distinct or not _all_match(_DECIMAL, distinct):
-        return None
-    numbers = text.cast(pl.Int64 if _all_match(_WHOLE, distinct) else pl.Float64)
-    # Batches 1.1 and 1.10 are not the same.
-    return numbers if numbers.drop_nulls().n_unique() == len(distinct) else None
-
-
-def _as_dates(text: pl.Series, distinct: set[str], notes: list[str]) -> pl.Series | None:
-    if 2 * sum(bool(DATE_LIKE.fullmatch(cell)) for cell in distinct) <= len(distinct):
-        return None
-    with session(task=True) as db:
-        db.connection.register("written", text.to_frame().to_arrow())
-        try:
-            read_dates(db, "FROM written")
-        except NosomapError as error:
-            notes.append(f"{text.name} stays text, because {error}. Write dates as 2020-01-31.")
-            return None
-        times = text.replace_strict(dict(db.rows("FROM dates")), return_dtype=pl.Datetime("us"))
-    return times.dt.date() if times.equals(times.dt.truncate("1d")) else times
-
-
-def _all_match(pattern: re.Pattern[str], cells: Iterable[str]) -> bool:
-    return all(pattern.fullmatch(cell) or cell.lower() in NOT_AVAILABLE for cell in cells)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Flags, Ints
 from nosomap.sources.simulated_geo import SimulatedSeries, numbered
 
 TRUTH, ONTOLOGY, ANNOTATIONS = "biclusters.csv", "go.obo", "annotations.gaf"
@@ -25,8 +25,8 @@ _TERMS, _FAMILIES = 90, 9  # Term t is a kind of family t mod 9, in aspect t mod
 
 @dataclass(frozen=True)
 class _Bicluster:
-    probes: NDArray[np.int64]
-    people: NDArray[np.bool_]
+    probes: Ints
+    people: Flags
     shift: float
     follows_response: bool
 
@@ -81,7 +81,7 @@ def _samples(people: pl.DataFrame) -> pl.DataFrame:
 
 
 def _biclusters(
-    rng: np.random.Generator, responder: NDArray[np.bool_], features: int, signal: float
+    rng: np.random.Generator, responder: Flags, features: int, signal: float
 ) -> list[_Bicluster]:
     size = min(_PROBES_EACH, features // (2 * _BICLUSTERS))
     planted = []

@@ -8,15 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from isal import igzip
-from numpy.typing import NDArray
 
-from nosomap.errors import NosomapError
-from nosomap.storage.files import replacing
+from nosomap.arrays import Flags, Floats, Ints
+from nosomap.sources.simulation import claim_folder, new_gzip
 
 MAX_PATIENTS = 100_000_000
-MAX_SIGNAL = 5.0
-NOTICE = "SIMULATED.txt"
 
 _CHUNK = 50_000
 _ADMITTED = 0.613  # MIMIC-IV 3.1: 223,452 of 364,627 patients, 2.44 stays each, 11.7 codes a stay
@@ -25,8 +21,6 @@ _TAIL_CONDITIONS = 9_000
 _CHRONIC_CONDITIONS = 6
 _MAX_CODES = 39
 _DAY = 86_400
-
-Ints = NDArray[np.int64]
 
 
 def simulate_mimic(
@@ -38,27 +32,14 @@ def simulate_mimic(
     else's. At 0 they do not differ at all, so an honest model scores an AUC of 0.5.
     """
     folder = Path(folder).expanduser()
-    if not 1 <= patients <= MAX_PATIENTS:
-        raise NosomapError(f"patients is {patients:,}. Give 1 to {MAX_PATIENTS:,}.")
-    if not 0 <= signal <= MAX_SIGNAL:
-        raise NosomapError(f"signal is {signal}. Give 0 to {MAX_SIGNAL:g}.")
-    if seed < 0:
-        raise NosomapError(f"seed is {seed}. Give 0 or more.")
-    hosp = folder / "hosp"
-    if any(hosp.glob("*")) and not (folder / NOTICE).exists():
-        raise NosomapError(f"{hosp} holds files that are not simulated. Give another folder.")
-    hosp.mkdir(parents=True, exist_ok=True)
-    (folder / NOTICE).write_text(
-        f"Simulated by nosomap: {patients} patients, seed {seed}, signal {signal:g}.\n"
-        "No row describes a real person. Every admit_provider_id is SIMULATED.\n"
-    )
+    hosp, settings = folder / "hosp", {"patients": patients, "seed": seed, "signal": signal}
+    claim_folder(folder, hosp.glob("*"), settings, {"patients": (1, MAX_PATIENTS)})
+    hosp.mkdir(exist_ok=True)
     with ExitStack() as stack:
         streams = {}
         for table, frame in _tables(patients, seed, signal):
             if first := table not in streams:
-                scratch = stack.enter_context(replacing(hosp / f"{table}.csv.gz"))
-                raw = stack.enter_context(scratch.open("wb"))
-                streams[table] = stack.enter_context(igzip.IGzipFile("", "wb", 3, raw, mtime=0))
+                streams[table] = stack.enter_context(new_gzip(hosp / f"{table}.csv.gz", level=3))
             text = frame.write_csv(include_header=first, datetime_format="%Y-%m-%d %H:%M:%S")
             streams[table].write(text.encode())
     return folder
@@ -69,14 +50,14 @@ class _Conditions:
     """What can be diagnosed. `cumulative[is_case, theme]` is a distribution over its rows."""
 
     table: pl.DataFrame
-    cumulative: NDArray[np.float64]
-    bipolar: NDArray[np.float64]
+    cumulative: Floats
+    bipolar: Floats
 
     @property
     def themes(self) -> int:
         return int(self.cumulative.shape[1])
 
-    def draw(self, rng: np.random.Generator, is_case: NDArray[np.bool_], theme: Ints) -> Ints:
+    def draw(self, rng: np.random.Generator, is_case: Flags, theme: Ints) -> Ints:
         # Distribution i is shifted to [i, i + 1], so that one search serves them all.
         count, size = 2 * self.themes, self.table.height
         stacked = (self.cumulative.reshape(count, size) + np.arange(count)[:, None]).ravel()

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nosomap.arrays import Flags, Floats
 from nosomap.sources.simulated_geo import SimulatedSeries, numbered
 
 TRUTH = "truth.csv"
@@ -87,7 +87,7 @@ def _snps(rng: np.random.Generator, count: int) -> pl.DataFrame:
     ).with_columns(pl.col("Physical Position").cum_sum().over("Chromosome"))
 
 
-def _effects(people: pl.DataFrame, signal: float) -> tuple[NDArray[np.float64], list[float]]:
+def _effects(people: pl.DataFrame, signal: float) -> tuple[Floats, list[float]]:
     """Each kind of LD block's shift for each person, and the kind's share of the blocks."""
     label, subtype = people["true_label"], people["subtype"]
     groups = [
@@ -137,5 +137,5 @@ def _rows(
         yield lines.tobytes().replace(b"NC", b"NoCall")
 
 
-def _chance(rng: np.random.Generator, shape: tuple[int, ...], share: float) -> NDArray[np.bool_]:
+def _chance(rng: np.random.Generator, shape: tuple[int, ...], share: float) -> Flags:
     return rng.integers(0, 1 << 16, shape, np.uint16) < int(share * (1 << 16))

@@ -6,16 +6,12 @@ from itertools import chain
 from pathlib import Path
 
 import polars as pl
-from isal import igzip
 
-from nosomap.errors import NosomapError
 from nosomap.sources.assay import MAX_FEATURES, MAX_SAMPLES
-from nosomap.sources.simulate_mimic import MAX_SIGNAL, NOTICE
+from nosomap.sources.simulation import claim_folder, new_gzip
 from nosomap.sources.soft import SIMULATOR
-from nosomap.storage.files import replacing
 
-MIN_PATIENTS = 12
-MIN_FEATURES = 100
+_LIMITS = {"patients": (12, MAX_SAMPLES // 2), "features": (100, MAX_FEATURES)}
 
 
 @dataclass(frozen=True)
@@ -34,23 +30,11 @@ class SimulatedSeries:
         self, patients: int, features: int, seed: int, signal: float, others: Iterable[str]
     ) -> None:
         """Check the settings, and claim the folder. `others` are further files to be written."""
-        for name, value, low, high in (
-            ("patients", patients, MIN_PATIENTS, MAX_SAMPLES // 2),
-            ("features", features, MIN_FEATURES, MAX_FEATURES),
-            ("signal", signal, 0, MAX_SIGNAL),
-            ("seed", seed, 0, 2**63),
-        ):
-            if not low <= value <= high:
-                raise NosomapError(f"{name} is {value:,}. Give {low:,} to {high:,}.")
-        for other in others:
-            if (self.folder / other).exists() and not (self.folder / NOTICE).exists():
-                raise NosomapError(
-                    f"{self.folder} holds a {other} that is not simulated. Give another folder."
-                )
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / NOTICE).write_text(
-            f"Simulated by nosomap: {patients} patients, {features} features, seed {seed}, "
-            f"signal {signal:g}.\nNo sample describes a real person.\n"
+        claim_folder(
+            self.folder,
+            [self.folder / other for other in others],
+            {"patients": patients, "features": features, "seed": seed, "signal": signal},
+            _LIMITS,
         )
 
     def write_matrix(self, samples: pl.DataFrame, features: int, rows: Iterable[bytes]) -> Path:
@@ -90,10 +74,5 @@ def numbered(prefix: str, count: int, digits: int) -> pl.Series:
 
 
 def _write_gzip(path: Path, parts: Iterable[bytes]) -> None:
-    with (
-        replacing(path) as scratch,
-        scratch.open("wb") as raw,
-        igzip.IGzipFile("", "wb", 1, raw, mtime=0) as packed,
-    ):
-        for part in parts:
-            packed.write(part)
+    with new_gzip(path, level=1) as file:
+        file.writelines(parts)

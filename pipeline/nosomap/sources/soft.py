@@ -12,9 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
-from nosomap.errors import NosomapError
 from nosomap.sources.assay import check_shape
-from nosomap.sources.text_files import DAMAGED, opened_text, whole_lines
+from nosomap.sources.text_files import damaged, opened_text, whole_lines
 from nosomap.sources.text_tables import TextTable, split_rows
 from nosomap.storage.files import unique_name
 
@@ -75,7 +74,7 @@ def read_entities(path: Path, scratch: Path) -> list[Entity]:
             else:
                 entity.lines.append(piece)
     if begun:
-        raise NosomapError(f"{path} {DAMAGED.format('a table has no end mark')}")
+        raise damaged(path, "a table has no end mark")
     return entities if entities[0].lines else entities[1:]
 
 

@@ -1,38 +1,32 @@
-"""Finds the table files in a folder or a zip, and opens each for DuckDB."""
+"""A table's file of a published model, such as MIMIC or OMOP, as DuckDB reads it."""
 
-import hashlib
-import os
 import re
-import shutil
-import zipfile
-import zlib
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import duckdb
-from isal import igzip
 
-from nosomap.errors import NosomapError, suggest
-from nosomap.sources.text_files import DAMAGED, damage_reported
-from nosomap.storage.session import literal, parquet, path_literal
+from nosomap.errors import NosomapError
+from nosomap.storage.session import Session, identifier, literal, parquet, path_literal
 
-FORMATS = ("csv", "csv.gz", "parquet")
-MAX_DEPTH = 6  # wget mirrors PhysioNet five folders deep
-_UNPACKED = 500 << 20  # Larger gzips are read in place, to spare the disk.
-_FILE_NAME = re.compile(r"([a-z]\w*)\.(csv|csv\.gz|parquet)")
+_CODE_COLUMN = re.compile(r"icd9?_code|condition_source_value")
+_FAILED_ID = re.compile(r"Could not convert string .* to INT64", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class TableFile:
-    """A table's file. `label` is what messages call it, and `path` is where it can be read."""
+    """`label` is what messages call the file, and `path` is where it can be read.
+
+    A file that is not `padded` is known to have no space around any cell, and no empty text.
+    """
 
     label: str
     path: Path
     format: str
     checksum: str
+    padded: bool = True
     quoted: bool = True
 
     def scan(self) -> str:
@@ -60,6 +54,7 @@ def blamed(label: str, path: Path | None = None) -> Iterator[None]:
         text = str(error).replace(str(path or label), label)
         if isinstance(error, duckdb.IOException) and label not in text:
             raise
+        text = _FAILED_ID.sub("an id is not a whole number", text)
         # What follows these marks is advice for DuckDB's users, or a patient's row.
         cause = re.split(r"\n\n|\nPossible|\nThe search space|\nLINE", text.partition(": ")[2])
         lines = [line for line in cause[0].splitlines() if not line.startswith("Original Line")]
@@ -69,83 +64,47 @@ def blamed(label: str, path: Path | None = None) -> Iterator[None]:
         ) from error
 
 
-class TableFolder:
-    """The files under a folder, or in a zip, by lower-case table name."""
+def columns_of(db: Session, file: TableFile) -> dict[str, tuple[str, str]]:
+    """Each column's name as written and its type, by its name in lower case."""
+    with file.blamed():
+        described = db.rows(f"DESCRIBE FROM {file.scan()}")
+    columns = {name.strip().lower(): (name, kind) for name, kind, *_ in described}
+    for column, (name, kind) in columns.items():
+        if _CODE_COLUMN.fullmatch(column) and kind != "VARCHAR":
+            raise lost_zeros(file.label, name, kind)
+    return columns
 
-    def __init__(self, path: Path, file_format: str | None = None) -> None:
-        if file_format is not None and file_format not in FORMATS:
-            raise NosomapError(f"'{file_format}' is no format. {suggest(file_format, FORMATS)}")
-        self.path = path
-        self._found: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self.members = sorted(self._members())
-        for member in self.members:
-            if match := _FILE_NAME.fullmatch(PurePosixPath(member).name.lower()):
-                self._found[match[1]].append((member, match[2]))
-        for table, files in self._found.items():
-            self._found[table] = [file for file in files if file[1] == file_format] or files
 
-    def tables(self) -> list[str]:
-        return sorted(self._found)
+def lost_zeros(label: str, column: str, kind: str) -> NosomapError:
+    return NosomapError(
+        f"{label} stores {column} as {kind}, so its leading zeros are lost. "
+        "Convert it again with the codes as text, or load the original CSV."
+    )
 
-    def open(self, table: str, scratch: Path) -> TableFile:
-        """The table's one file, read through once. It may be unpacked into `scratch`."""
-        files = [
-            self.prepared(member, file_format, scratch / f"{table}-{number}")
-            for number, (member, file_format) in enumerate(self._found[table])
-        ]
-        if len({file.checksum for file in files}) > 1:
-            raise NosomapError(
-                f"{self.path} has several files for table {table}: "
-                f"{', '.join(file.label for file in files)}. Give the folder of one release, "
-                "or choose among formats with --format."
-            )
-        return files[0]
 
-    def prepared(self, member: str, file_format: str, scratch: Path) -> TableFile:
-        """Reading it through also verifies a gzip's CRC, which DuckDB does not."""
-        path = self._readable(member, scratch)
-        gzipped = file_format == "csv.gz"
-        # DuckDB parses a plain file on every core, and a gzip on one.
-        plain = scratch.with_suffix(".csv") if gzipped and path.stat().st_size < _UNPACKED else None
-        content = hashlib.sha256()
-        with (
-            damage_reported(member),
-            (igzip.open if gzipped else open)(path, "rb") as source,
-            open(plain or os.devnull, "wb") as copy,
-        ):
-            while chunk := source.read(1 << 20):
-                content.update(chunk)
-                copy.write(chunk)
-        return TableFile(
-            member, plain or path, "csv" if plain else file_format, content.hexdigest()
+def expose(
+    db: Session, table: str, file: TableFile, required: Sequence[str], optional: Sequence[str] = ()
+) -> None:
+    """Make `raw_<table>`: a view of trimmed text, with NULL for each column that the file lacks."""
+    columns = columns_of(db, file)
+    if missing := [column for column in required if column not in columns]:
+        # With no header, the first row would be a patient's.
+        header = f"has {', '.join(columns)[:300]}" if len(missing) < len(required) else "has none"
+        raise NosomapError(
+            f"{file.label} has no column {' and no '.join(missing)}. It needs "
+            f"{', '.join(required)}; its header {header}. Use the file as it was downloaded."
         )
-
-    def _members(self) -> Iterator[str]:
-        if self.path.is_dir():
-            for folder, children, files in os.walk(self.path, followlinks=True):
-                inside = Path(folder).relative_to(self.path)
-                deeper = len(inside.parts) < MAX_DEPTH
-                children[:] = [child for child in children if deeper and child[0] != "."]
-                yield from ((inside / file).as_posix() for file in files)
-        elif not self.path.exists():
-            raise NosomapError(f"{self.path} does not exist. Check the path.")
-        else:
-            with self._archive() as archive:
-                yield from archive.namelist()
-
-    def _readable(self, member: str, unpacked: Path) -> Path:
-        if self.path.is_dir():
-            return self.path / member
-        with self._archive() as archive, archive.open(member) as source, unpacked.open("wb") as to:
-            shutil.copyfileobj(source, to, 1 << 20)
-        return unpacked
-
-    @contextmanager
-    def _archive(self) -> Iterator[zipfile.ZipFile]:
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                yield archive
-        except (zipfile.BadZipFile, EOFError, zlib.error) as error:
-            raise NosomapError(f"{self.path} {DAMAGED.format(error)}") from error
-        except RuntimeError as error:  # a password, or a compression that Python lacks
-            raise NosomapError(f"{self.path} cannot be opened ({error}). Unzip it.") from error
+    # Trimming every cell takes as long as parsing it.
+    tidy = "nullif(trim({}::VARCHAR), '')" if file.padded else "{}"
+    values = {
+        column: tidy.format(identifier(columns[column][0]))
+        if column in columns
+        else "NULL::VARCHAR"
+        for column in (*required, *optional)
+    }
+    filled = " OR ".join(f"{values[column]} IS NOT NULL" for column in required)
+    selected = ", ".join(f"{value} AS {column}" for column, value in values.items())
+    db.execute(
+        f"CREATE VIEW raw_{table} WITH (defer_binding) AS "  # Binding would sniff the file again.
+        f"SELECT {selected} FROM {file.scan()} WHERE {filled}"
+    )

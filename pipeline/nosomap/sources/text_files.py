@@ -1,11 +1,12 @@
-"""Opens a user's file as text, gzipped or not."""
+"""Opens a user's file, gzipped or not."""
 
 import hashlib
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from isal import igzip, igzip_threaded, isal_zlib
 
@@ -14,17 +15,28 @@ from nosomap.sources.side_by_side import load_threads
 
 MAX_BYTES = 500 * 10**9
 MAX_LINE = 200 * 10**6
-DAMAGED = "is damaged or cut off ({}). Download or copy it again."
+
+
+def check_file(path: Path, limit: int = MAX_BYTES) -> None:
+    if not path.is_file():
+        cause = "is not a file" if path.exists() else "does not exist"
+        raise NosomapError(f"{path} {cause}. Check the path.")
+    refuse_past(path, path.stat().st_size, limit)
 
 
 def first_bytes(path: Path) -> bytes:
     """Enough to tell a binary format by its signature."""
-    if not path.is_file():
-        cause = "is not a file" if path.exists() else "does not exist"
-        raise NosomapError(f"{path} {cause}. Check the path.")
-    refuse_past(path, path.stat().st_size, MAX_BYTES)
+    check_file(path)
     with path.open("rb") as file:
         return file.read(8)
+
+
+def is_gzip(path: Path) -> bool:
+    return first_bytes(path).startswith(b"\x1f\x8b")
+
+
+def damaged(label: str | Path, cause: object) -> NosomapError:
+    return NosomapError(f"{label} is damaged or cut off ({cause}). Download or copy it again.")
 
 
 def refuse_past(path: Path, size: int, limit: int) -> None:
@@ -36,29 +48,33 @@ def refuse_past(path: Path, size: int, limit: int) -> None:
 
 
 def checksum(path: Path) -> str:
-    first_bytes(path)
+    check_file(path)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
-def damage_reported(label: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
-        raise NosomapError(f"{label} {DAMAGED.format(error)}") from error
-
-
-@contextmanager
-def opened_text(path: Path, errors: str = "strict", *, whole: bool = False) -> Iterator[TextIO]:
-    """UTF-8 with any line ending. Reading a gzip to its end verifies it.
+def opened_bytes(path: Path, label: str | Path, *, whole: bool = False) -> Iterator[BinaryIO]:
+    """The content, unpacked if it is a gzip. Reading a gzip to its end verifies it.
 
     If the `whole` file will be read, another thread unpacks it meanwhile.
     """
     gunzip = partial(igzip_threaded.open, threads=int(whole and load_threads() > 1))
-    opener = gunzip if first_bytes(path).startswith(b"\x1f\x8b") else open
     try:
-        with damage_reported(path), opener(path, "rt", encoding="utf-8-sig", errors=errors) as text:
+        with (gunzip if is_gzip(path) else open)(path, "rb") as file:
+            yield file
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
+        raise damaged(label, error) from error
+
+
+@contextmanager
+def opened_text(path: Path, errors: str = "strict", *, whole: bool = False) -> Iterator[TextIO]:
+    """The content as UTF-8, with any line ending."""
+    try:
+        with (
+            opened_bytes(path, path, whole=whole) as file,
+            io.TextIOWrapper(file, "utf-8-sig", errors) as text,
+        ):
             yield text
     except UnicodeDecodeError as error:
         raise NosomapError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from error

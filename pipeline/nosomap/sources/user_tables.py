@@ -3,32 +3,24 @@
 import csv
 import io
 import re
-import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from nosomap.errors import NosomapError
+from nosomap.sources.binary_tables import is_parquet, is_workbook, parquet_table, workbook_cells
 from nosomap.sources.text_files import (
     MAX_BYTES,
-    first_bytes,
+    check_file,
     next_line,
     opened_text,
-    refuse_past,
     whole_lines,
 )
-from nosomap.sources.text_tables import HEAD_ROWS, TextTable, some
+from nosomap.sources.text_tables import HEAD_ROWS, TextTable
 from nosomap.storage.files import unique_name
 
-if TYPE_CHECKING:
-    import polars as pl
-
-MAX_WORKBOOK = 2 * 10**9  # bytes, unzipped: a workbook is read whole
-_PARQUET = b"PAR1"
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DELIMITERS = "\t;,|"
 _HEAD_CHARACTERS = 2_000_000
 _MIN_HEAD_ROWS = 12
@@ -39,14 +31,13 @@ def read_table(
     path: Path, scratch: Path, limit: int = MAX_BYTES, *, private: bool = False
 ) -> TextTable:
     """The table in `path`, which may hold `limit` bytes. Every cell stays text."""
-    signature, notes = first_bytes(path), list[str]()
-    refuse_past(path, path.stat().st_size, limit)
-    source, rows = path, scratch / unique_name("rows")
-    if signature.startswith(_PARQUET):
-        with _parquet(path) as table:
+    check_file(path, limit)
+    source, rows, notes = path, scratch / unique_name("rows"), list[str]()
+    if is_parquet(path):
+        with parquet_table(path) as table:
             table.sink_csv(source := rows.with_suffix(".csv"))
-    elif signature.startswith(_WORKBOOK):
-        cells, notes = _workbook(path)
+    elif is_workbook(path):
+        cells, notes = workbook_cells(path)
         cells.write_csv(source := rows.with_suffix(".csv"), include_header=False)
 
     with (
@@ -63,27 +54,15 @@ def read_table(
 
 def read_header(path: Path) -> tuple[str, ...]:
     """The header that `read_table` would find, from the start of the file alone."""
-    signature = first_bytes(path)
-    if signature.startswith(_PARQUET):
-        with _parquet(path) as table:
+    if is_parquet(path):
+        with parquet_table(path) as table:
             return tuple(table.collect_schema())
-    if signature.startswith(_WORKBOOK):
-        cells = _workbook(path, HEAD_ROWS)[0].write_csv(include_header=False)
+    if is_workbook(path):
+        cells = workbook_cells(path, HEAD_ROWS)[0].write_csv(include_header=False)
         return _header(path, _head_lines(path, io.StringIO(cells, None)), ",")[0]
     with opened_text(path) as text:
         lines = _head_lines(path, text)
     return _header(path, lines, _delimiter(lines))[0]
-
-
-def numeric_columns(path: Path) -> dict[str, str]:
-    """The columns that the file's own schema declares as numbers, with their types."""
-    if not first_bytes(path).startswith(_PARQUET):
-        return {}
-    with _parquet(path) as table:
-        schema = table.collect_schema()
-        filled = table.select(name for name in schema if schema[name].is_numeric()).count()
-        # pandas gives a column with no values the type of a float.
-        return {c.name: str(schema[c.name]) for c in filled.collect() if c.item()}
 
 
 def _head_lines(path: Path, text: TextIO) -> list[str]:
@@ -144,59 +123,3 @@ def _header(path: Path, lines: Sequence[str], delimiter: str) -> tuple[tuple[str
                 cells.pop()
             return (*cells, *[""] * (width - len(cells))), above
     raise NosomapError(f"{path} has no header: no row names most of its columns. Add one.")
-
-
-@contextmanager
-def _parquet(path: Path) -> Iterator["pl.LazyFrame"]:
-    import polars as pl
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        # pandas stores a frame's index after its columns.
-        stored = (pq.read_schema(path).pandas_metadata or {}).get("index_columns", [])
-        index = [name for name in stored if isinstance(name, str)]
-        table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        yield table.select(pl.selectors.by_name(index), ~pl.selectors.by_name(index))
-    except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
-        raise NosomapError(
-            f"{path} cannot be read as a Parquet table of plain columns "
-            f"({str(error).splitlines()[0][:200]}). Save it again."
-        ) from error
-
-
-def _workbook(path: Path, rows: int | None = None) -> tuple["pl.DataFrame", list[str]]:
-    """The cells of the sheet that holds the table, and a note if there are other sheets."""
-    import fastexcel
-    import polars as pl
-
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                refuse_past(path, sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK)
-        book = fastexcel.read_excel(path.read_bytes())
-        load = partial(book.load_sheet, header_row=None, n_rows=rows)
-        texts = [load(name, dtypes="string") for name in book.sheet_names]
-        filled = [sheet for sheet in texts if sheet.height and sheet.visible == "visible"]
-        if not filled:
-            raise NosomapError(f"{path} has only empty sheets. Give the workbook with the table.")
-        # A cover sheet has one column.
-        sheet = next((sheet for sheet in filled if sheet.width > 1), filled[0])
-        text = sheet.to_polars()
-        numbers = load(sheet.name, dtypes="float").to_polars()
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        raise NosomapError(
-            f"{path} cannot be read as a workbook ({str(error).splitlines()[0][:200]}). "
-            "Save it as xlsx with no password, or unzip it if it is an archive."
-        ) from error
-    # As text, a number is rounded to nine decimals and a date gains a time.
-    columns = (
-        pl.when(cells.cast(pl.Float64, strict=False) != exact)
-        .then(exact.cast(pl.String))
-        .otherwise(cells.str.strip_suffix(" 00:00:00"))
-        .alias(cells.name)
-        for cells, exact in zip(text, numbers, strict=True)
-    )
-    unread = [other.name for other in filled if other.name != sheet.name]
-    note = f"Read the sheet '{sheet.name}' of {path}, and not {some(unread)}."
-    return pl.select(columns), [note] if unread else []

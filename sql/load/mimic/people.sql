@@ -1,7 +1,7 @@
 -- The patients file with declared types. MIMIC-IV gives anchors; MIMIC-III gives birth dates.
 SELECT
     subject_id AS source_subject_id,
-    whole_id(subject_id) AS subject_id,
+    subject_id::BIGINT AS subject_id,
     upper(gender) AS sex,
     anchor_age::INTEGER AS anchor_age,
     anchor_year::INTEGER AS anchor_year,

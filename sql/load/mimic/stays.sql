@@ -1,7 +1,7 @@
 -- The admissions file with declared types.
 SELECT
-    whole_id(subject_id) AS subject_id,
-    whole_id(hadm_id) AS visit_id,
+    subject_id::BIGINT AS subject_id,
+    hadm_id::BIGINT AS visit_id,
     hadm_id AS source_visit_id,
     to_time(admittime) AS admitted,
     to_time(dischtime) AS discharged,
