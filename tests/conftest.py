@@ -1,6 +1,5 @@
 import os
 import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from nosomap import Workspace, simulate_mimic
-from nosomap.cli import main
+from nosomap.cli import execute
 from records import EVERY_MODEL, SMALL_JOB
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -82,13 +81,11 @@ class Outcome:
 def nosomap(workspace, monkeypatch, capsys):
     """Call the command line in this process, on `workspace`."""
     monkeypatch.setenv("NOSOMAP_WORKSPACE", str(workspace.store.root))
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
 
     def call(*arguments):
         capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["nosomap", *map(str, arguments)])
         with pytest.raises(SystemExit) as stopped:
-            main()
+            execute(list(map(str, arguments)))
         return Outcome(stopped.value.code or 0, *capsys.readouterr())
 
     return call

@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
+from nosomap.api.jobs import resolved
 from nosomap.compute.cluster import connect
+from nosomap.runs.execution import Execution
 from nosomap.runs.progress import Progress
-from nosomap.runs.runner import Execution
-from nosomap.studies.response.study import run_study
+from nosomap.studies.conduct import conduct
 
 QUICK = {"evaluation.repeats": 4, "evaluation.permutations": 0, "evaluation.trees": 20}
 RESPONDS = np.arange(60) < 13
@@ -36,10 +37,10 @@ def load_real(workspace, shared, name):
 def study(workspace, data, overrides, name="response", workers=1):
     """The run's tables, without the time that its report takes."""
     tables = {"study": "response", "data": data, "label": "label"}
-    job, name, _ = workspace._checked(tables, name, overrides, "cpu")
+    job, name, _ = resolved(workspace.store, tables, name, overrides)
     with workspace.store.writing(name, "run") as attempt:
         execution = Execution(attempt, Progress(quiet=True), lambda: connect(None, workers))
-        run_study(workspace.store, job, name, execution)
+        conduct(workspace.store, job, execution)
     return workspace.result(name)
 
 

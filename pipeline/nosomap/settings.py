@@ -1,7 +1,7 @@
 """What every table of a job file is built from."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
@@ -37,6 +37,8 @@ def _described(models: dict[str, OwnModel] | None) -> dict[str, str] | None:
 
 
 class Job(Settings):
+    content: ClassVar[str]  # of the datasets that the study reads
+
     study: str
     data: str
     seed: int = Field(0, ge=0, lt=2**31)
@@ -51,6 +53,11 @@ class Job(Settings):
     def input_files(self) -> list[str]:
         """The files outside the workspace that the job names."""
         return []
+
+    @property
+    def sql_words(self) -> set[str]:
+        """Those of the job's own queries, which may name other schemas."""
+        return set()
 
 
 def _as_list(value: Any) -> Any:

@@ -3,49 +3,51 @@
 uv run --group peers python tests/benchmarks [NAME ...]
 """
 
+import subprocess
 import sys
 import tempfile
+from importlib import import_module
+from json import dumps, loads
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1]))  # for the tests' data sets
 
-import audit
-import clinical
-import clinical_sources
-import density
-import gpu
-import omics_loading
-import prediction
-import response
-import scaling
 from timing import HEADER
 
 from nosomap.cli.text_table import text_table
 
-BENCHMARKS = {
-    f"{module.__name__}.{benchmark.__name__}": benchmark
-    for module in (
-        density,
-        clinical,
-        clinical_sources,
-        omics_loading,
-        audit,
-        response,
-        prediction,
-        gpu,
-        scaling,
-    )
-    for benchmark in module.BENCHMARKS
-}
+MODULES = (
+    *("commands", "loading", "estimators"),
+    *("diagnosis_quality", "audit_quality", "response_quality"),
+    *("gpu", "scaling"),
+)
+
+
+def run_alone(name, scratch):
+    module, _, benchmark = name.partition(".")
+    for result in getattr(import_module(module), benchmark)(Path(scratch)):
+        print(*result.cells(), sep=" | ", file=sys.stderr)
+        print("row", dumps(result.cells()))
+
+
+def run_all(words):
+    """Each in a process of its own, so that none inherits another's memory."""
+    every = [f"{m}.{each.__name__}" for m in MODULES for each in import_module(m).BENCHMARKS]
+    if not (chosen := [name for name in every if any(word in name for word in words or [""])]):
+        sys.exit(f"No such benchmark. Choose from: {', '.join(every)}")
+    rows, failed = [], []
+    for name in chosen:
+        with tempfile.TemporaryDirectory() as scratch:
+            command = sys.executable, __file__, "--alone", name, scratch
+            done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        rows += [loads(line[4:]) for line in done.stdout.splitlines() if line.startswith("row ")]
+        failed += [name] * bool(done.returncode)
+    print(text_table(HEADER, rows))
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
+
 
 if __name__ == "__main__":
-    chosen = [name for name in BENCHMARKS if any(word in name for word in sys.argv[1:] or [""])]
-    if not chosen:
-        sys.exit(f"No such benchmark. Choose from: {', '.join(BENCHMARKS)}")
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in chosen:
-            for result in BENCHMARKS[name](Path(scratch)):
-                rows.append(result.cells())
-                print(*rows[-1], sep=" | ", file=sys.stderr)
-    print(text_table(HEADER, rows))
+    if sys.argv[1:2] == ["--alone"]:
+        run_alone(*sys.argv[2:])
+    else:
+        run_all(sys.argv[1:])

@@ -3,33 +3,23 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 
 import dask.array as da
 import numpy as np
-from audit import SNPS, intensities, intensity_block
-from clinical import MIMIC_IV_PATIENTS
-from distributed import Client, LocalCluster, get_task_stream, wait
+from distributed import get_task_stream, wait
+from inputs import MIMIC_IV_PATIENTS, SAMPLES, SEED, SNPS, intensities, intensity_block, workers
 from threadpoolctl import threadpool_limits
-from timing import Result, fastest, nosomap, peak_megabytes
+from timing import Result, nosomap, once, peak_megabytes
 
 from nosomap import FeatureSOM, KernelDensity, Workspace, simulate_expression, simulate_mimic
 from nosomap.compute.threads import as_task
 
 NODES = (8, 64)
+ROUNDS, QUERIES = 2, 96_000
 BYTES_PER_SECOND = 1.25e8  # a gigabit link, through which everything is taken to pass
 SECONDS_PER_TASK = 1e-3  # the scheduler's
-
-
-@contextmanager
-def workers(count):
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "2GB"}
-    with (
-        LocalCluster(n_workers=count, threads_per_worker=1, **local) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def _loopback_bytes():
@@ -72,18 +62,13 @@ def _traced(client, call):
 
 def population(scratch):
     job = scratch / "population.toml"
-    job.write_text(
-        'study = "diagnosis"\ndata = "mimic"\ncohort.cases = "bipolar"\nevaluation.repeats = 2'
-    )
+    job.write_text('study = "diagnosis"\ndata = "mimic"\ncohort.cases = "bipolar"')
     for times in (10, 1):
         workspace = scratch / f"population{times}"
-        files = simulate_mimic(scratch / f"mimic{times}", times * MIMIC_IV_PATIENTS, seed=12)
+        files = simulate_mimic(scratch / f"mimic{times}", times * MIMIC_IV_PATIENTS, seed=SEED)
         with workers(2) as client:
             on = "--scheduler", client.scheduler.address
-            ((seconds, _),) = fastest(
-                lambda w=workspace, f=files, on=on: nosomap(w, "load", f, "--name", "mimic", *on),
-                rounds=1,
-            )
+            seconds, _ = once(partial(nosomap, workspace, "load", files, "--name", "mimic", *on))
             peak = max(client.run(peak_megabytes).values())
             yield Result(f"load on a worker, {times} x MIMIC-IV", seconds, megabytes=peak)
         with workers(2) as client:
@@ -96,18 +81,33 @@ def population(scratch):
         yield Result(what, seconds, megabytes=peak, note=f"driver {driver:.0f} MB; {note}")
 
 
+def _blocks(features, size):
+    chunks = da.core.normalize_chunks((SAMPLES, size), (SAMPLES, features))
+    return da.map_blocks(intensity_block, chunks=chunks, meta=np.empty((0, 0), np.float32))
+
+
+def som_beyond_memory(scratch):
+    """Its 5.1 GB are more than the workers have, so each pass makes the blocks again."""
+    with workers(2) as client:
+        seconds, som = once(lambda: FeatureSOM(random_state=0).fit(_blocks(10 * SNPS, 50_000)))
+        peak = max(client.run(peak_megabytes).values())
+    note = f"errors {som.quantisation_error_:.1f}, {som.topographic_error_:.3f}"
+    what = f"FeatureSOM, 203 x {10 * SNPS:,}, two 2 GB workers"
+    yield Result(what, seconds, megabytes=peak, note=note)
+
+
 def _som(X):
     return FeatureSOM(epochs=20, full_epochs=20, tol=0, random_state=0).fit(X)
 
 
 def _kde(queries):
-    points = np.random.default_rng(0).normal(size=(40_000, 160))
+    points = np.random.default_rng(SEED).normal(size=(40_000, 160))
     return KernelDensity(kernel="exponential", bandwidth=0.2).fit(points).score_samples(queries)
 
 
 def _response(workspace, name, **where):
     job = {"study": "response", "data": "series", "label": "responder", "positive": "YES"}
-    job |= {"where": "time_point = 'baseline'", "evaluation": {"repeats": 200, "permutations": 0}}
+    job |= {"where": "time_point = 'baseline'", "evaluation": {"repeats": 400, "permutations": 0}}
     workspace = Workspace(workspace)
     run = workspace.run(job, name, quiet=True, **where)
     (line,) = (line for line in workspace.logs(name) if " replicates " in line)
@@ -115,63 +115,83 @@ def _response(workspace, name, **where):
     return float(line.split()[-2])
 
 
+def _warm():
+    for module in ("methods.som", "methods.kde", "studies.response.study", "studies.appraisal"):
+        import_module(f"nosomap.{module}")
+    for library in ("lightgbm", "skops.io"):
+        import_module(library)
+
+
 def _alone(stage, workspace, name, barrier):
     """The seconds that one process takes for the whole stage, with no scheduler."""
+    _warm()
     with threadpool_limits(1):
         if stage == "bootstrap":
             barrier.wait()
             return _response(workspace, name, workers=1)
-        data = (
-            intensities(SNPS, 0)
-            if stage == "fSOM"
-            else np.random.default_rng(1).normal(size=(96_000, 160))
-        )
+        rng = np.random.default_rng(SEED)
+        data = intensities(SNPS) if stage == "fSOM" else rng.normal(size=(QUERIES, 160))
         barrier.wait()
-        return fastest(lambda: as_task(_som if stage == "fSOM" else _kde, data), rounds=1)[0][0]
+        return once(lambda: as_task(_som if stage == "fSOM" else _kde, data))[0]
 
 
-def _warm():
-    for module in ("methods.som", "methods.kde", "studies.response.stages"):
-        import_module(f"nosomap.{module}")
+def _in_processes(stage, workspace, count):
+    spawn = multiprocessing.get_context("spawn")
+    with spawn.Manager() as manager, ProcessPoolExecutor(count, spawn) as pool:
+        barrier = manager.Barrier(count)
+        runs = [pool.submit(_alone, stage, workspace, f"p{k}", barrier) for k in range(count)]
+        return np.mean([run.result() for run in runs])
 
 
-def _on_workers(stage, workspace, client):
-    if stage == "bootstrap":
-        address = client.scheduler.address
+def _on_workers(stage, workspace, count):
+    """(seconds, a note)"""
+    with workers(count) as client, threadpool_limits(1):
         client.run(_warm)
-        _, note, seconds = _traced(
-            client, lambda: _response(workspace, "shared", scheduler=address)
-        )
-        return seconds, note
-    if stage == "fSOM":
-        chunks = da.core.normalize_chunks((203, -(-SNPS // 8)), (203, SNPS))
-        data = da.map_blocks(intensity_block, chunks=chunks, meta=np.empty((0, 0), np.float32))
-    else:
-        data = da.random.default_rng(1).normal(size=(96_000, 160), chunks=(6_000, -1))
-    wait(data := data.persist())
-    client.run(_warm)
-    with threadpool_limits(1):
+        if stage == "bootstrap":
+            address = client.scheduler.address
+            _, note, seconds = _traced(
+                client, lambda: _response(workspace, "shared", scheduler=address)
+            )
+            return seconds, note
+        rng = da.random.default_rng(SEED)
+        if stage == "fSOM":
+            data = _blocks(SNPS, -(-SNPS // 8))
+        else:
+            data = rng.normal(size=(QUERIES, 160), chunks=(QUERIES // 16, -1))
+        wait(data := data.persist())
         return _traced(client, lambda: _som(data) if stage == "fSOM" else _kde(data).compute())[:2]
 
 
-def two_workers(scratch):
+def _speed_up(stage, workspace=None):
     """Two cores seldom give twice the speed, so two independent processes set the standard."""
-    workspace, spawn = scratch / "scaling", multiprocessing.get_context("spawn")
-    Workspace(workspace).load(simulate_expression(scratch / "series", seed=12), "series")
-    for stage in ("fSOM", "KDE", "bootstrap"):
-        alone, shared = {}, {}
-        for count in (1, 2):
-            with spawn.Manager() as manager, ProcessPoolExecutor(count, spawn) as pool:
-                barrier = manager.Barrier(count)
-                runs = [
-                    pool.submit(_alone, stage, workspace, f"p{k}", barrier) for k in range(count)
-                ]
-                alone[count] = np.mean([run.result() for run in runs])
-            with workers(count) as client:
-                shared[count] = _on_workers(stage, workspace, client)
-        possible, reached = 2 * alone[1] / alone[2], shared[1][0] / shared[2][0]
-        note = f"{reached / possible:.0%} of two processes' {possible:.2f}; {shared[2][1]}"
-        yield Result(f"{stage}, two workers", shared[2][0], "one worker", shared[1][0], note=note)
+    alone, shared = {1: [], 2: []}, {1: [], 2: []}
+    for count in (1, 2) * ROUNDS:
+        alone[count].append(_in_processes(stage, workspace, count))
+        shared[count].append(_on_workers(stage, workspace, count))
+    (one, _), (two, traced) = min(shared[1]), min(shared[2])
+    possible = 2 * min(alone[1]) / min(alone[2])
+    note = (
+        f"{one / two / possible:.0%} of two processes' {possible:.2f}; one process takes "
+        f"{min(alone[1]):.3g} s; {traced}"
+    )
+    yield Result(f"{stage}, two workers", two, "one worker", one, note=note)
 
 
-BENCHMARKS = [two_workers, population]
+def two_workers_som(scratch):
+    return _speed_up("fSOM")
+
+
+def two_workers_kde(scratch):
+    return _speed_up("KDE")
+
+
+def two_workers_bootstrap(scratch):
+    workspace = scratch / "workspace"
+    Workspace(workspace).load(simulate_expression(scratch / "series", seed=SEED), "series")
+    return _speed_up("bootstrap", workspace)
+
+
+BENCHMARKS = [
+    *(two_workers_som, two_workers_kde, two_workers_bootstrap),
+    *(som_beyond_memory, population),
+]

@@ -11,6 +11,7 @@ from prompt_toolkit.application import create_app_session
 from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output import DummyOutput
 
+import expression
 from nosomap.cli.prompt import prompt
 from records import SMALL_TOML, stored_files
 
@@ -22,7 +23,7 @@ def test_help_imports_no_numerical_library(command):
     call = [sys.executable, "-X", "importtime", "-m", "nosomap", *command, "--help"]
     done = subprocess.run(call, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & NUMERICAL
     assert "--workspace" in done.stdout
 
@@ -134,6 +135,26 @@ def test_text_cannot_act_on_a_spreadsheet_or_a_terminal(nosomap):
 def test_a_query_can_come_from_a_pipe(nosomap, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("CREATE TABLE t AS SELECT 7 AS n;\nFROM t;"))
     assert nosomap("sql", "--format", "csv").out == "n\n7\n"
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        ('study = "audit"\ndata = "sim"\nlabel = "sex"', "needs omics data"),
+        ('study = "audit"\ndata = "x"\nlabel = "lable"', "Did you mean 'label'"),
+        ('study = "response"\ndata = "x"\nlabel = "label"', 'Set group = "patient"'),
+        ('study = "audit"\ndata = "x"\nlabel = "label"\ngroup = "label"', "names the person"),
+        ('study = "diagnosis"\ndata = "sim"\ncohort.cases.sql = "FROM visit"', "sql failed"),
+    ],
+)
+def test_submit_refuses_a_mistaken_job_before_it_looks_for_the_cluster(
+    nosomap, simulated, tmp_path, job, message
+):
+    expression.load(simulated, "x", expression.noise(0, 20), patient=list(range(30)) * 2)
+    (tmp_path / "job.toml").write_text(job)
+    refused = nosomap("submit", tmp_path / "job.toml", "--scheduler", "tcp://127.0.0.1:9")
+    assert (refused.code, message in refused.err) == (2, True), refused.err
+    assert "job" not in nosomap("list").out
 
 
 def test_the_prompt_takes_several_lines_and_survives_a_mistake(simulated, capsys):

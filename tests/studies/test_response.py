@@ -116,7 +116,7 @@ def test_a_numbered_batch_passes_for_signal_unless_it_is_a_stratum(workspace):
 
 
 def test_results_depend_on_neither_workers_nor_resuming(workspace, monkeypatch):
-    monkeypatch.setattr("nosomap.studies.response.stages.REPLICATES_PER_TASK", 2)
+    monkeypatch.setattr("nosomap.studies.response.study.REPLICATES_PER_TASK", 2)
     load(workspace, "x", signal())
     study(workspace, "x", QUICK | {"evaluation.repeats": 2}, "resumed")
     (first,) = workspace.result("resumed").schema.files("predictions")

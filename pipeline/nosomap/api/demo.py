@@ -38,7 +38,7 @@ def run_demo(workspace: Workspace) -> Iterator[Run]:
 
 def _shortened(folder: Path) -> dict[str, dict[str, Any]]:
     return {
-        "diagnosis": {"cohort.age_caliper": 5, "evaluation.repeats": 5},
+        "diagnosis": {"cohort.age_caliper": 5, "evaluation.repeats": 5, "embedding.epochs": 2},
         "audit": {
             "self_test.repeats": 3,
             "evaluation.repeats": 2,

@@ -1,51 +1,57 @@
 """Drives one job from its start to its report, here or as a task on a cluster."""
 
 import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
-from importlib import import_module
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
-
-from distributed import Client, worker_client
+from typing import TYPE_CHECKING, Any
 
 from nosomap.api.run import stored_report
-from nosomap.compute.devices import Device
 from nosomap.errors import NosomapError
+from nosomap.runs.execution import Execution
 from nosomap.runs.progress import Progress
-from nosomap.runs.runner import Execution
 from nosomap.settings import Job
-from nosomap.storage.attempts import Attempt
 from nosomap.storage.store import Schema, Store
+from nosomap.studies.conduct import conduct
 from nosomap.studies.job_file import read_job
 
+if TYPE_CHECKING:
+    from distributed import Client
 
-def drive(
+    from nosomap.compute.devices import Device
+
+
+def drive_here(
     store: Store,
     job: Job,
-    attempt: Attempt,
-    connect: Callable[[], AbstractContextManager[Client]],
-    device: Device,
+    name: str,
+    scheduler: str | None,
+    workers: int | None,
+    device: "Device",
     *,
     quiet: bool,
-    copies: Mapping[str, Path] | None = None,
     cohort_only: bool = False,
 ) -> Schema:
-    progress = Progress(attempt, quiet=quiet)
-    execution = Execution(attempt, progress, connect, device, copies or {})
-    study = import_module(f"nosomap.studies.{job.study}.study")
-    only = {"cohort_only": True} if cohort_only else {}
-    try:
-        schema: Schema = study.run_study(store, job, attempt.status.name, execution, **only)
-    except KeyboardInterrupt:
-        progress.say("Stopped. Run the same command to resume.")
-        raise
-    for note in schema.details["notes"]:
-        progress.say(f"Note: {note}")
-    if not cohort_only:
-        attempt.reached("report", 0, 1)
-        stored_report(store, schema.name)
-    return schema
+    if workers is not None and (workers < 1 or scheduler):
+        raise NosomapError("workers takes 1 or more, and only for a run with no scheduler.")
+    if cohort_only and job.study != "diagnosis":
+        raise NosomapError(f"The {job.study} study has no cohort. Use: nosomap run")
+    if device == "gpu" and not scheduler:
+        from nosomap.compute.devices import gpu_fault
+
+        if fault := gpu_fault():
+            raise NosomapError(f"This machine cannot run --device gpu: {fault}")
+
+    @contextmanager
+    def connect() -> Iterator["Client"]:
+        from nosomap.runs.readiness import ready_client
+
+        with ready_client(scheduler, workers, device, attempt.folder) as client:
+            yield client
+
+    with store.writing(name, "run") as attempt:
+        execution = Execution(attempt, Progress(attempt, quiet=quiet), connect, device)
+        return _drive(store, job, execution, cohort_only=cohort_only)
 
 
 def inputs_of(store: Store, name: str, submission: str) -> Path:
@@ -54,9 +60,11 @@ def inputs_of(store: Store, name: str, submission: str) -> Path:
 
 
 def drive_submitted(
-    root: str, tables: Mapping[str, Any], name: str, submission: str, device: Device
+    root: str, tables: Mapping[str, Any], name: str, submission: str, device: "Device"
 ) -> None:
     """The task behind `submit`. Dask starts it again if its worker dies, and it then resumes."""
+    from distributed import worker_client
+
     store = Store(root)
     # How it ends is in the workspace, for `status`. Nobody holds this task's future.
     with (
@@ -72,4 +80,21 @@ def drive_submitted(
             copies[file].write_bytes(
                 (inputs_of(store, name, submission) / str(number)).read_bytes()
             )
-        drive(store, job, attempt, lambda: nullcontext(client), device, quiet=True, copies=copies)
+        progress = Progress(attempt, quiet=True)
+        _drive(
+            store, job, Execution(attempt, progress, lambda: nullcontext(client), device, copies)
+        )
+
+
+def _drive(store: Store, job: Job, execution: Execution, *, cohort_only: bool = False) -> Schema:
+    try:
+        schema = conduct(store, job, execution, cohort_only=cohort_only)
+    except KeyboardInterrupt:
+        execution.progress.say("Stopped. Run the same command to resume.")
+        raise
+    for note in schema.details["notes"]:
+        execution.progress.say(f"Note: {note}")
+    if not cohort_only:
+        execution.attempt.reached("report", 0, 1)
+        stored_report(store, schema.name)
+    return schema

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from nosomap.errors import NosomapError
 from nosomap.storage.store import Schema
-from nosomap.studies.prediction import Prediction, Request
+from nosomap.studies.prediction import Prediction, Request, job_of
 from nosomap.studies.stored_model import load_model
 
 MOST_STRONGEST = 20
@@ -15,9 +15,9 @@ MOST_STRONGEST = 20
 def predict(run: Schema, dataset: Schema, request: Request) -> Prediction:
     name = run.details["study"]
     study = import_module(f"nosomap.studies.{name}.predict")
-    if (content := dataset.details["content"]) != study.CONTENT:
+    if (content := dataset.details["content"]) != (needed := job_of(run).content):
         raise NosomapError(
-            f"The model of '{run.name}' reads {study.CONTENT} data, and '{dataset.name}' holds "
+            f"The model of '{run.name}' reads {needed} data, and '{dataset.name}' holds "
             f"{content} data. Name another dataset; nosomap list shows them."
         )
     if request.gem and content != "clinical":

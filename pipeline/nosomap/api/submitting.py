@@ -12,11 +12,12 @@ from nosomap.compute.cluster import on_one_thread
 from nosomap.compute.devices import Device
 from nosomap.errors import NosomapError
 from nosomap.runs.readiness import ready_client
-from nosomap.runs.runner import cluster_faults
+from nosomap.runs.tasks import cluster_faults
 from nosomap.settings import Job
 from nosomap.storage import objects
 from nosomap.storage.files import delete, make_folder, storage_faults, unique_name, write_bytes
 from nosomap.storage.store import Schema, Store
+from nosomap.studies.conduct import sources_of, study_of
 
 if TYPE_CHECKING:
     from nosomap.sources.loading import Source
@@ -29,6 +30,7 @@ _AHEAD_OF_TASKS = 10
 def submit(store: Store, job: Job, name: str, scheduler: str, device: Device) -> None:
     """Return once the job's driver has started, or is in the scheduler's queue."""
     with storage_faults():
+        study_of(job).check(job, *sources_of(store, job, name))
         attempt = store.claim(name, "run", "queued")
     name, submission = attempt.status.name, attempt.status.job
     inputs = inputs_of(store, name, submission)

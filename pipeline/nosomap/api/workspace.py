@@ -3,23 +3,19 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from nosomap.api.run import Run
 from nosomap.api.submission import Submission
-from nosomap.errors import NosomapError
 from nosomap.storage import objects
 from nosomap.storage.attempts import Status
 from nosomap.storage.session import Session, session, sql_errors
-from nosomap.storage.store import Schema, Store, usable_name
+from nosomap.storage.store import Schema, Store
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from nosomap import settings
-    from nosomap.compute.devices import Device
     from nosomap.studies.prediction import Prediction
 
 ENTRY = ("name", "state", "kind", "data", "created")
@@ -108,8 +104,13 @@ class Workspace:
         quiet: bool = False,
     ) -> "Run":
         """Draw only the job's cohort, with its attrition and balance."""
-        return self._run(
-            job, name, overrides, scheduler, workers, "cpu", quiet=quiet, cohort_only=True
+        from nosomap.api.driver import drive_here
+        from nosomap.api.jobs import resolved
+
+        checked, name, device = resolved(self.store, job, name, overrides)
+        where = scheduler, workers, device
+        return Run(
+            self, drive_here(self.store, checked, name, *where, quiet=quiet, cohort_only=True)
         )
 
     def run(
@@ -130,8 +131,16 @@ class Workspace:
         the job runs on `workers` threads of this process. `device` is "cpu" or "gpu".
         `models` names scikit-learn classifiers to compare with the job's own.
         """
-        return self._run(
-            job, name, overrides, scheduler, workers, device, quiet=quiet, models=models
+        from nosomap.api.driver import drive_here
+        from nosomap.api.jobs import resolved
+
+        checked, name, chosen = resolved(self.store, job, name, overrides, device)
+        if models is not None and models != {}:
+            from nosomap.studies.own_models import with_models
+
+            checked = with_models(checked, models)
+        return Run(
+            self, drive_here(self.store, checked, name, scheduler, workers, chosen, quiet=quiet)
         )
 
     def submit(
@@ -144,10 +153,11 @@ class Workspace:
         device: str = "cpu",
     ) -> Submission:
         """Start a job on a cluster, and return. It runs on without this process."""
+        from nosomap.api.jobs import resolved
         from nosomap.api.submitting import submit
 
-        resolved, name, chosen = self._checked(job, name, overrides, device)
-        submit(self.store, resolved, name, scheduler, chosen)
+        checked, name, chosen = resolved(self.store, job, name, overrides, device)
+        submit(self.store, checked, name, scheduler, chosen)
         return Submission(self, name.lower())
 
     def status(self, name: str) -> Status:
@@ -207,62 +217,6 @@ class Workspace:
         import polars as pl
 
         return pl.DataFrame(self.entries(), dict.fromkeys(ENTRY, pl.String))
-
-    def _checked(
-        self, job: Job, name: str | None, overrides: Mapping[str, Any] | None, device: str
-    ) -> tuple["settings.Job", str, "Device"]:
-        """What can be told to be wrong before anything is written."""
-        from nosomap.studies.job_file import read_job
-
-        resolved = read_job(job, overrides)
-        if device not in ("cpu", "gpu"):
-            raise NosomapError(f"device is {device!r}. Give cpu or gpu.")
-        if device == "gpu" and resolved.study == "response":
-            raise NosomapError("The response study has no step for a GPU. Leave out --device gpu.")
-        for file in resolved.input_files:
-            if not (path := Path(file).expanduser()).is_file():
-                raise NosomapError(
-                    f"There is no file {path.absolute()}. Correct the job's path, or fetch the "
-                    "GO files with: nosomap download go"
-                )
-        self.store.get(resolved.data, "dataset")
-        name = name or usable_name(resolved.study if isinstance(job, Mapping) else Path(job).stem)
-        return resolved, name, cast("Device", device)
-
-    def _run(
-        self,
-        job: Job,
-        name: str | None,
-        overrides: Mapping[str, Any] | None,
-        scheduler: str | None,
-        workers: int | None,
-        device: str,
-        *,
-        quiet: bool,
-        cohort_only: bool = False,
-        models: Mapping[str, Any] | None = None,
-    ) -> Run:
-        from nosomap.api.driver import drive
-        from nosomap.compute.devices import gpu_fault
-        from nosomap.runs.readiness import ready_client
-
-        resolved, name, chosen = self._checked(job, name, overrides, device)
-        if models is not None and models != {}:
-            from nosomap.studies.own_models import with_models
-
-            resolved = with_models(resolved, models)
-        if workers is not None and (workers < 1 or scheduler):
-            raise NosomapError("workers takes 1 or more, and only for a run with no scheduler.")
-        if cohort_only and resolved.study != "diagnosis":
-            raise NosomapError(f"The {resolved.study} study has no cohort. Use: nosomap run")
-        if chosen == "gpu" and not scheduler and (fault := gpu_fault()):
-            raise NosomapError(f"This machine cannot run --device gpu: {fault}")
-        with self.store.writing(name, "run") as attempt:
-            connect = partial(ready_client, scheduler, workers, chosen, attempt.folder)
-            schema = drive(
-                self.store, resolved, attempt, connect, chosen, quiet=quiet, cohort_only=cohort_only
-            )
-        return Run(self, schema)
 
 
 def _located(path: str | Path) -> Path:

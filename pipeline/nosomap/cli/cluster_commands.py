@@ -1,75 +1,74 @@
 """The commands that hand a job to a cluster, and follow it."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 from nosomap.cli.options import (
-    SCHEDULER,
-    Device,
-    Folder,
-    JobFile,
-    OnDevice,
-    Overrides,
-    RunName,
-    Unused,
-    Where,
-    opened,
-    parsed,
+    device_option,
+    folder_argument,
+    job_options,
+    scheduler_option,
+    workspace,
+    workspace_option,
 )
-
-app = typer.Typer()
 
 _NOT_FINISHED, _TIMED_OUT = 1, 124
 
 
-@app.command()
-def submit(
-    context: typer.Context,
-    job: JobFile,
-    scheduler: Annotated[str, SCHEDULER],
-    name: RunName = None,
-    overrides: Overrides = None,
-    device: OnDevice = Device.cpu,
-    workspace: Where = None,
-) -> None:
-    """Start a job on a cluster, and return. It runs on without this machine."""
+@click.command()
+@job_options
+@scheduler_option(required=True)
+@device_option
+@workspace_option()
+def submit(**options: Any) -> None:
+    """Start a job on a cluster, and return.
+
+    It runs on without this machine.
+    """
     from nosomap.api.submission import describe
 
-    submitted = opened(context, workspace).submit(
-        job, name, scheduler=scheduler, overrides=parsed(overrides), device=device.value
-    )
+    submitted = workspace().submit(**options)
     print(f"{describe(submitted.status())} Follow it with: nosomap wait {submitted.name}")
 
 
-@app.command()
-def status(context: typer.Context, name: str, workspace: Where = None) -> None:
-    """Say whether a job is queued, running, finished, failed, cancelled or lost."""
+@click.command()
+@click.argument("name")
+@workspace_option()
+def status(name: str) -> None:
+    """Say how a job stands.
+
+    It is queued, running, finished, failed, cancelled or lost.
+    """
     from nosomap.api.submission import describe
 
-    print(describe(opened(context, workspace).status(name)))
+    print(describe(workspace().status(name)))
 
 
-@app.command()
-def logs(context: typer.Context, name: str, workspace: Where = None) -> None:
+@click.command()
+@click.argument("name")
+@workspace_option()
+def logs(name: str) -> None:
     """Print what a job has said so far."""
-    for line in opened(context, workspace).logs(name):
+    for line in workspace().logs(name):
         print(line)
 
 
-@app.command()
-def wait(
-    context: typer.Context,
-    name: str,
-    timeout: Annotated[float | None, typer.Option(min=0, help="Seconds. Then exit 124.")] = None,
-    workspace: Where = None,
-) -> None:
-    """Follow a job to its end, and print its answer. Exits 1 if it does not finish."""
+@click.command()
+@click.argument("name")
+@click.option("--timeout", metavar="SECONDS", type=click.FloatRange(min=0), help="Then exit 124.")
+@workspace_option()
+def wait(name: str, timeout: float | None) -> None:
+    """Follow a job to its end, and print its answer.
+
+    Exits 1 if it does not finish.
+    """
     from nosomap.api.submission import Submission, describe
     from nosomap.cli.printing import print_result
 
-    job, shown = Submission(opened(context, workspace), name), set[str]()
+    job, shown = Submission(workspace(), name), set[str]()
     try:
         for now in job.follow(timeout):
             for line in now.log:
@@ -78,35 +77,39 @@ def wait(
             shown.update(now.log)
     except TimeoutError as error:
         print(f"{error}. {describe(now)}", file=sys.stderr)
-        raise typer.Exit(_TIMED_OUT) from error
+        sys.exit(_TIMED_OUT)
     if now.state != "finished":
         print(describe(now), file=sys.stderr)
-        raise typer.Exit(_NOT_FINISHED)
+        sys.exit(_NOT_FINISHED)
     print_result(job.workspace.result(name))
 
 
-@app.command()
-def cancel(context: typer.Context, name: str, workspace: Where = None) -> None:
-    """Stop a job. Its checkpoints stay, so it can be resumed."""
+@click.command()
+@click.argument("name")
+@workspace_option()
+def cancel(name: str) -> None:
+    """Stop a job, and keep its checkpoints."""
     from nosomap.api.submission import describe
 
-    print(describe(opened(context, workspace).cancel(name)))
+    now = workspace().cancel(name)
+    print(describe(now) + " There is nothing to cancel." * (now.state != "cancelled"))
 
 
-@app.command()
-def certificates(
-    folder: Folder,
-    days: Annotated[int, typer.Option(min=1, max=3_650, help="How long they are valid.")] = 365,
-    host: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="A name or address at which the object store is reached. Can be repeated."
-        ),
-    ] = None,
-    workspace: Unused = None,
-) -> None:
-    """Make the certificates with which a cluster and its clients know each other."""
+@click.command()
+@folder_argument
+@click.option("--days", type=click.IntRange(1, 3_650), default=365, help="How long they are valid.")
+@click.option(
+    "--host",
+    multiple=True,
+    help="A name or address at which the object store is reached. Can be repeated.",
+)
+@workspace_option(hidden=True)
+def certificates(folder: Path, days: int, host: tuple[str, ...]) -> None:
+    """Make the TLS certificates of a cluster and its clients."""
     from nosomap.compute.certificates import make_certificates
 
-    made = make_certificates(folder, days, host or ())
+    made = make_certificates(folder, days, host)
     print(f"Wrote the certificates to {made}. Clients need: export NOSOMAP_TLS={made}")
+
+
+COMMANDS = submit, status, logs, wait, cancel, certificates

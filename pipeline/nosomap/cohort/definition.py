@@ -21,10 +21,7 @@ def define(out: Path, dataset: Schema, others: Sequence[Schema], settings: Cohor
     """Write `code_lists` (each code in use, by role), `selected` (the SELECTs' rows), `notes`."""
     lists = {role: codes.ranges() for role, codes in settings.code_lists().items()}
     with session(out, task=True) as db:
-        db.add_macros()
-        db.follow([dataset, *others])
-        db.prefer(dataset)
-        db.confine([out, *(schema.folder for schema in (dataset, *others))])
+        _open(db, dataset, others, out)
         db.make("cohort/used_codes")
         db.execute("CREATE TABLE selected (role VARCHAR, subject_id BIGINT, visit_id BIGINT)")
         for role, sql in settings.selects().items():
@@ -47,6 +44,21 @@ def define(out: Path, dataset: Schema, others: Sequence[Schema], settings: Cohor
         db.constant("notes", {"note": "VARCHAR"}, [[note] for note in notes])
         for table in ("code_ranges", "code_lists", "selected", "notes"):
             db.write(f"FROM {table} ORDER BY ALL", out / f"{table}.parquet")
+
+
+def check_selects(dataset: Schema, others: Sequence[Schema], settings: CohortSettings) -> None:
+    """Bind the job's SELECTs to the tables, and read no row."""
+    with session(task=True) as db:
+        _open(db, dataset, others)
+        for role, sql in settings.selects().items():
+            run_select(db, role, sql)
+
+
+def _open(db: Session, dataset: Schema, others: Sequence[Schema], *writable: Path) -> None:
+    db.add_macros()
+    db.follow([dataset, *others])
+    db.prefer(dataset)
+    db.confine([*writable, *(schema.folder for schema in (dataset, *others))])
 
 
 def _traced(

@@ -9,6 +9,7 @@ from array_api_compat import array_namespace, is_numpy_array
 from threadpoolctl import ThreadpoolController
 
 from nosomap.arrays import DeviceArray
+from nosomap.compute.memory import reuse_freed_memory
 from nosomap.compute.threads import as_task, inside_task, thread_budget
 
 
@@ -31,6 +32,7 @@ def map_rows(
 
 
 def map_threads(kernel: Callable[[Any], Any], blocks: Sequence[Any], *, on_cpu: bool) -> list[Any]:
+    reuse_freed_memory()
     if inside_task() or len(blocks) == 1 or not on_cpu:
         return [kernel(block) for block in blocks]
     # Whole blocks per thread also spread the element-wise work, which BLAS's own threads do not.

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from nosomap.compute.memory import reuse_freed_memory
 from nosomap.errors import NosomapError
 
 T = TypeVar("T")
@@ -16,6 +17,7 @@ _inside_task = ContextVar("inside_task", default=False)
 
 def as_task(function: Callable[..., Any], *args: Any) -> Any:
     """Call `function` for Dask, which already keeps every thread of the budget busy."""
+    reuse_freed_memory()
     token = _inside_task.set(True)
     try:
         return function(*args)

@@ -20,6 +20,14 @@ MAX_SAMPLES = 10_000
 _CHUNK = 1 << 22
 
 
+def require_auditable(samples: int) -> None:
+    if samples > MAX_SAMPLES:
+        raise NosomapError(
+            f"An audit takes at most {MAX_SAMPLES:,} samples, and there are {samples:,}. "
+            "Audit them in parts: in a job, with where."
+        )
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What labels are judged by: features x samples, their kernel, and each sample's person."""
@@ -32,11 +40,7 @@ class Evidence:
     def of(cls, standardised: Values, spreads: Values | None, groups: Codes) -> Self:
         """With `spreads`, the kernel weighs the features as they were before standardising."""
         samples = standardised.shape[1]
-        if samples > MAX_SAMPLES:
-            raise NosomapError(
-                f"An audit takes at most {MAX_SAMPLES:,} samples, and there are {samples:,}. "
-                "Audit them in parts."
-            )
+        require_auditable(samples)
         kernel, step = np.zeros((samples, samples)), max(_CHUNK // samples, 1_000)
         for start in range(0, len(standardised), step):
             chunk = standardised[start : start + step]

@@ -1,18 +1,15 @@
 """Tells the user, on standard error, what a run is doing."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bars
 
 from nosomap.storage.attempts import Attempt
 
 
 class Progress:
-    """A bar per stage on a terminal, and a line per stage there and in the attempt's log."""
+    """A bar per stage on a terminal, and lines there and in the attempt's log."""
 
     def __init__(self, attempt: Attempt | None = None, *, quiet: bool = False) -> None:
         self._attempt = attempt
@@ -26,9 +23,11 @@ class Progress:
         self._console.print(text, soft_wrap=True)
 
     @contextmanager
-    def stage(self, name: str, kept: int, total: int, why: str) -> Iterator[Callable[[], None]]:
+    def stage(self, name: str, kept: int, total: int) -> Iterator[Callable[[], None]]:
         """Yield a function to call as each task finishes."""
-        started = time.monotonic()
+        from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+        from rich.progress import Progress as Bars
+
         columns = TextColumn(f"{name:<12}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         shown = self._console.is_terminal or self._console.is_jupyter
         with Bars(*columns, console=self._console, transient=True, disable=not shown) as bars:
@@ -41,5 +40,3 @@ class Progress:
 
             advance(0)
             yield advance
-        seconds = time.monotonic() - started
-        self.say(f"{name:<12} done in {seconds:.1f} s" + (f" ({why})" if why else ""))

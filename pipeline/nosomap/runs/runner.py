@@ -1,56 +1,25 @@
 """Runs stages on Dask. Every task is a checkpoint."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from dask.base import annotate
-from distributed import Client, Future, KilledWorker
-from distributed.client import ClosedClientError
-from distributed.comm.core import CommClosedError
+from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from nosomap.compute.devices import GPU, Device
 from nosomap.errors import Interrupted, NosomapError
 from nosomap.runs.checkpoints import INPUTS, Part, SavedArrays, fill, finished, tidy
-from nosomap.runs.progress import Progress
+from nosomap.runs.execution import Execution
+from nosomap.runs.tasks import Parts, Tasks, cluster_faults
 from nosomap.runs.version import versions
-from nosomap.storage.attempts import Attempt
-from nosomap.storage.files import (
-    delete,
-    digest,
-    listing,
-    make_folder,
-    storage_faults,
-    unique_name,
-    write_text,
-)
-
-Parts = Mapping[str, Sequence[Any]]
-
-_RETRIES = 2  # for a worker that was cut off from the storage, and not from the scheduler
-
-
-@dataclass(frozen=True)
-class Execution:
-    """Where a run's tasks go, and who is told.
-
-    `copies` are the files that the job names, where its driver cannot see the user's own.
-    """
-
-    attempt: Attempt
-    progress: Progress
-    connect: Callable[[], AbstractContextManager[Client]]
-    device: Device = "cpu"
-    copies: Mapping[str, Path] = field(default_factory=dict)
-
-    def locate(self, file: str) -> Path:
-        return self.copies.get(file) or Path(file).expanduser()
+from nosomap.storage.files import delete, digest, listing, make_folder, write_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +41,32 @@ class Stage:
         ]
 
 
+Started = Callable[[], Stage]  # waits for the stage
+
+
 class Runner:
-    def __init__(self, folder: Path, execution: Execution, client: Callable[[], Client]) -> None:
+    def __init__(self, folder: Path, execution: Execution, cleanup: ExitStack) -> None:
         self.folder = folder
         self.execution = execution
         self.stages: dict[str, str] = {}
-        self._client = client
+        self._cleanup = cleanup
+
+    @cached_property
+    def _client(self) -> Client:
+        return self._cleanup.enter_context(self.execution.connect())
 
     def stage(
+        self,
+        name: str,
+        inputs: Mapping[str, Any],
+        work: Callable[..., None],
+        parts: Parts,
+        **how: bool,
+    ) -> Stage:
+        """`start` a stage, and wait for it."""
+        return self.start(name, inputs, work, parts, **how)()
+
+    def start(
         self,
         name: str,
         inputs: Mapping[str, Any],
@@ -88,66 +75,51 @@ class Runner:
         *,
         on_arrays: bool = False,
         accelerated: bool = False,
-    ) -> Stage:
-        """Call `work(out, *arguments)` for each part that has no checkpoint yet.
+    ) -> Started:
+        """Call `work(out, *arguments)` for each part that has no checkpoint, beside other stages.
 
         `inputs` and a part's name must between them settle what that part writes into `out`, a
-        local folder. Work `on_arrays` runs here and sends its own Dask arrays to the cluster. It
-        is called as `work(out, saved, *arguments)`, and what it puts into `saved` outlives a
-        crash. `accelerated` work goes to workers with the run's device.
+        local folder. Work `on_arrays` runs here, during the wait, and sends its own Dask arrays to
+        the cluster. It is called as `work(out, saved, *arguments)`, and what it puts into `saved`
+        outlives a crash. `accelerated` work goes to workers with the run's device.
         """
-        self.execution.attempt.check()
-        progress, device = self.execution.progress, self.execution.device if accelerated else "cpu"
+        check, progress = self.execution.attempt.check, self.execution.progress
+        check()
+        device = self.execution.device if accelerated else "cpu"
         inputs = {**inputs, "software": versions(), "device": device}
         folder = self.folder / f"{name}-{digest(inputs)}"
         self.stages[name] = folder.name
         done = finished(folder, parts)
-        if pending := {part: args for part, args in parts.items() if part not in done}:
-            why = f"{len(done)} of {len(parts)} tasks kept" if done else self._changes(name, inputs)
-            make_folder(folder)
-            write_text(folder / INPUTS, json.dumps(inputs))
-            compute = self._drive if on_arrays else self._compute
-            with progress.stage(name, len(done), len(parts), why) as advance, cluster_faults(name):
-                for part, output in compute(folder, device, work, pending):
+
+        def stage() -> Stage:
+            return Stage(folder.name, {part: done[part] for part in parts})
+
+        if not (pending := {part: args for part, args in parts.items() if part not in done}):
+            if parts:
+                progress.say(f"{name:<12} kept from an earlier run")
+            return stage
+
+        why = f"{len(done)} of {len(parts)} tasks kept" if done else self._changes(name, inputs)
+        make_folder(folder)
+        write_text(folder / INPUTS, json.dumps(inputs))
+        started, tasks = time.monotonic(), None
+        if not on_arrays:
+            with cluster_faults(name):
+                tasks = Tasks(self._client, folder, device, work, pending)
+            self._cleanup.callback(tasks.cancel)
+
+        def wait() -> Stage:
+            outputs = tasks.outputs(check) if tasks else self._drive(folder, device, work, pending)
+            with progress.stage(name, len(done), len(parts)) as advance, cluster_faults(name):
+                for part, output in outputs:
                     done[part] = output
                     advance()
+            seconds = (tasks.ended if tasks else time.monotonic()) - started
+            progress.say(f"{name:<12} done in {seconds:.1f} s" + (f" ({why})" if why else ""))
             tidy(folder, done)
-        elif parts:
-            progress.say(f"{name:<12} kept from an earlier run")
-        return Stage(folder.name, {part: done[part] for part in parts})
+            return stage()
 
-    def _compute(
-        self, folder: Path, device: Device, work: Callable[..., None], parts: Parts
-    ) -> Iterator[tuple[str, Part]]:
-        client, ready = self._client(), SimpleQueue[Future[Any]]()
-        options = {"retries": _RETRIES, "resources": GPU if device == "gpu" else None}
-        name = folder.name.partition("-")[0]
-        futures = {
-            client.submit(
-                _task, folder, part, device, work, *args, key=unique_name(name), **options
-            ): part
-            for part, args in parts.items()
-        }
-        try:
-            for future in futures:
-                future.add_done_callback(ready.put)
-            for _ in futures:
-                future = self._next(client, ready)
-                if isinstance(result := future.result(), NosomapError):
-                    raise result
-                yield futures[future], result
-        finally:
-            if client.status == "running":
-                with suppress(OSError):
-                    client.cancel(list(futures))
-
-    def _next(self, client: Client, ready: "SimpleQueue[Future[Any]]") -> "Future[Any]":
-        while True:
-            self.execution.attempt.check()
-            if client.status != "running":
-                raise CommClosedError
-            with suppress(Empty):
-                return ready.get(timeout=0.25)
+        return wait
 
     def _drive(
         self, folder: Path, device: Device, work: Callable[..., None], parts: Parts
@@ -155,7 +127,7 @@ class Runner:
         needs = {"resources": GPU} if device == "gpu" else {}
         for part, args in parts.items():
             saved = SavedArrays(folder / f"{part}@saved", self.execution.attempt.check)
-            with self._client().as_current(), threadpool_limits(1), annotate(**needs):
+            with self._client.as_current(), threadpool_limits(1), annotate(**needs):
                 output = fill(folder, part, device, work, saved, *args)
             yield part, output
 
@@ -169,34 +141,6 @@ class Runner:
                     differences.append([k for k in before | now if before.get(k) != now.get(k)])
         changed = min(differences, key=len, default=[])
         return f"redone: {', '.join(changed)} changed" if changed else ""
-
-
-def _task(*args: Any) -> Part | NosomapError:
-    """A mistake is returned, so that Dask does not try it again."""
-    try:
-        with storage_faults():
-            return fill(*args)
-    except Interrupted:
-        raise
-    except NosomapError as error:
-        return error
-
-
-@contextmanager
-def cluster_faults(stage: str) -> Iterator[None]:
-    again = "and run the same command to resume."
-    try:
-        yield
-    except KilledWorker as error:
-        raise Interrupted(
-            f"Workers kept dying in the stage '{stage}', most often for want of memory. "
-            f"Give each at least 2 GB per thread, {again}"
-        ) from error
-    except (CancelledError, CommClosedError, ClosedClientError) as error:
-        raise Interrupted(
-            f"The connection to the scheduler was lost in the stage '{stage}'. Check that the "
-            f"cluster is up, {again}"
-        ) from error
 
 
 def _flat(inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -213,16 +157,9 @@ def running(folder: Path, execution: Execution) -> Iterator[Runner]:
     A crash keeps its checkpoints. A job that turns out to be mistaken leaves none behind.
     """
     before = set(listing(folder))
-    clients: list[Client] = []
     try:
-        with ExitStack() as stack:
-
-            def client() -> Client:
-                if not clients:
-                    clients.append(stack.enter_context(execution.connect()))
-                return clients[0]
-
-            yield Runner(folder, execution, client)
+        with ExitStack() as cleanup:
+            yield Runner(folder, execution, cleanup)
     except NosomapError as error:
         if not isinstance(error, Interrupted) and not execution.attempt.is_superseded():
             for stage in set(listing(folder)) - before:

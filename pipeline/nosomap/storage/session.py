@@ -17,7 +17,7 @@ from nosomap.storage import objects
 from nosomap.storage.store import Schema
 
 TASK_MEMORY = "1GB"
-_ON_USE = "WITH (defer_binding)"  # A view with a column per sample is slow to bind.
+_ON_USE = "WITH (defer_binding)"  # A query then opens only the files of the tables that it names.
 
 
 @cache
@@ -112,12 +112,10 @@ class Session:
     def attach(self, schema: Schema) -> None:
         name = identifier(schema.name)
         self.execute(f"DROP SCHEMA IF EXISTS {name} CASCADE; CREATE SCHEMA {name}")
-        is_omics = schema.kind == "dataset" and "matrix" in schema.tables
         for table in schema.tables:
             if files := schema.files(table):
-                view = f"{name}.{identifier(table)}"
-                self.view(f"{view} {_ON_USE}" if is_omics and table == "matrix" else view, files)
-        if is_omics:
+                self.view(f"{name}.{identifier(table)} {_ON_USE}", files)
+        if schema.kind == "dataset" and "matrix" in schema.tables:
             # A view looks for the tables that it names in its own schema first.
             long_form = query("measurements" if schema.tables["matrix"] else "no_measurements")
             self.execute(f"CREATE VIEW {name}.measurements {_ON_USE} AS\n{long_form}")

@@ -1,15 +1,21 @@
-"""Runs any study's stages, and stores what they give as a schema."""
+"""Runs any study's stages, and stores what they give as a schema.
 
-from collections.abc import Callable, Mapping, Sequence
+A study's module `study` has `check(job, dataset, *others)`, which raises whatever can be told to
+be wrong with no heavy work, and `investigate(run, job, dataset, *others)`, which gives `Findings`.
+`others` are the schemas that the job's own SQL names.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from nosomap.errors import NosomapError
-from nosomap.runs.runner import Execution, Runner, running
+from nosomap.runs.execution import Execution
 from nosomap.runs.version import versions
 from nosomap.settings import Job
-from nosomap.sources.text_files import checksum
 from nosomap.storage.files import digest
 from nosomap.storage.store import Schema, Store
 
@@ -23,56 +29,59 @@ class Findings:
     details: Mapping[str, Any]
 
 
-def dataset_for(store: Store, job: Job, content: str) -> Schema:
-    """The job's dataset, which must hold "clinical" or "omics" data."""
+def study_of(job: Job) -> ModuleType:
+    return import_module(f"nosomap.studies.{job.study}.study")
+
+
+def sources_of(store: Store, job: Job, name: str) -> list[Schema]:
+    """The schemas that the run `name` may read: the job's dataset, and those that its SQL names."""
     dataset = store.get(job.data, "dataset")
-    if (found := dataset.details["content"]) != content:
+    if (found := dataset.details["content"]) != job.content:
         raise NosomapError(
-            f"The {job.study} study needs {content} data, and '{dataset.name}' holds {found} data. "
-            "Set data to another dataset; nosomap list shows them."
+            f"The {job.study} study needs {job.content} data, and '{dataset.name}' holds {found} "
+            "data. Set data to another dataset; nosomap list shows them."
         )
-    return dataset
+    words = job.sql_words - {dataset.name, name.lower()}
+    return [dataset, *(schema for schema in store.schemas() if schema.name in words)]
 
 
 def checksums(job: Job, execution: Execution) -> dict[str, str]:
     """Of the files that the job names. A change in one makes a new run."""
+    from nosomap.sources.text_files import checksum
+
     return {name: checksum(execution.locate(name)) for name in job.input_files}
 
 
-def conduct(
-    store: Store,
-    name: str,
-    job: Job,
-    sources: Sequence[Schema],
-    execution: Execution,
-    stages: Callable[[Runner], Findings],
-    *,
-    cohort_only: bool = False,
-) -> Schema:
-    """`sources` are the schemas that the job reads, its dataset first."""
+def conduct(store: Store, job: Job, execution: Execution, *, cohort_only: bool = False) -> Schema:
+    name = execution.attempt.status.name
+    sources, files = sources_of(store, job, name), checksums(job, execution)
     inputs = {schema.name: schema.fingerprint for schema in sources}
-    files = checksums(job, execution)
     fingerprint = digest([job.model_dump(mode="json"), inputs, files, versions(), execution.device])
     folder = store.folder(name)
+
     finished = store.find(name)
     evaluated = finished is not None and "metrics" in finished.tables
     if finished and finished.fingerprint == fingerprint and (cohort_only or evaluated):
-        execution.progress.say(
-            f"Nothing to do: '{finished.name}' already holds this job's results."
-        )
+        execution.progress.say(f"Nothing to do: '{name}' already holds this job's results.")
         return finished
     if cohort_only and evaluated:
         raise NosomapError(
             f"'{name}' holds a finished study, which a cohort alone would replace. "
             "Give the cohort another --name."
         )
-    with running(folder, execution) as run:
-        found = stages(run)
-        tables = found.tables
-        if not cohort_only:
-            from nosomap.studies.appraisal import appraise  # the slow imports
 
-            tables = appraise(run, job, sources[0], tables, found.details.get("prevalence"))
+    from nosomap.runs.runner import running  # Dask, which a finished job does not need
+
+    with running(folder, execution) as run:
+        if cohort_only:
+            found = study_of(job).draw_cohort(run, job, *sources)
+            tables = found.tables
+        else:
+            found = study_of(job).investigate(run, job, *sources)
+            from nosomap.studies.appraisal import appraise
+
+            tables = appraise(run, job, sources[0], found.tables, found.details.get("prevalence"))
+
     details = {
         "study": job.study,
         "job": job.model_dump(mode="json", exclude_none=True),

@@ -13,9 +13,8 @@ from nosomap.methods.preparation import fill_values, filled
 from nosomap.methods.som import FeatureSOM
 from nosomap.storage.frames import read
 from nosomap.studies.audit.cases import EVERYONE, Cases
-from nosomap.studies.audit.filters import Selection
 from nosomap.studies.audit.job import AuditJob
-from nosomap.studies.audit.maps import imputed, new_map, scores_of, standardise, top_share
+from nosomap.studies.audit.maps import imputed, new_map, standardise, top_share
 from nosomap.studies.omics.reference import Reference
 from nosomap.studies.omics.values import Matrix
 from nosomap.studies.stored_model import save_model
@@ -64,14 +63,14 @@ def _calibrator(scores: Floats, labels: Codes) -> LogisticRegression:
 
 
 def fit_final(
-    out: Path, matrix: Matrix, selection: Selection, suggestions: Path, cases: Cases, job: AuditJob
+    out: Path, matrix: Matrix, ranked: Path, suggestions: Path, cases: Cases, job: AuditJob
 ) -> None:
-    rows, everyone = selection.mapped(EVERYONE), cases.splits[EVERYONE]
+    features, everyone = read(ranked), cases.splits[EVERYONE]
+    kept = top_share(features["nsva"].to_numpy(), max(job.evaluation.percentages) / 100)
+    rows = features["row"].to_numpy()[kept]
     values = imputed(matrix, rows, everyone, job)
-    kept = top_share(scores_of(values, everyone), max(job.evaluation.percentages) / 100)
-    values = values[kept]
     fill = fill_values(values, job.preparation.missing)
-    reference = Reference.of(matrix, rows[kept], values.mean(axis=1), values.std(axis=1))
+    reference = Reference.of(matrix, rows, values.mean(axis=1), values.std(axis=1))
     if job.preparation.scale:
         standardise(values, everyone)
     som = new_map(job).fit(values.T)

@@ -15,8 +15,6 @@ from nosomap.studies.omics.new_samples import NewSamples
 from nosomap.studies.omics.validation import concluded
 from nosomap.studies.prediction import Prediction, Request, beside_holdout, job_of
 
-CONTENT = "omics"
-
 
 def predict(run: Schema, model: AuditModel, dataset: Schema, request: Request) -> Prediction:
     job = cast(AuditJob, job_of(run))

@@ -1,6 +1,5 @@
 """The stages that draw the study's cohorts."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,12 +54,6 @@ class Cohorts:
             },
             **{table: self.definition.files(table) for table in ("code_ranges", "code_lists")},
         }
-
-
-def sources_of(job: DiagnosisJob, schemas: Sequence[Schema]) -> list[Schema]:
-    """The other schemas that the job's own SQL names, and so may read."""
-    words = set(re.findall(r"\w+", " ".join(job.cohort.selects().values()).lower()))
-    return [schema for schema in schemas if schema.name in words - {job.data.lower()}]
 
 
 def draw_cohorts(

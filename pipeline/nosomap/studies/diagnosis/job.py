@@ -1,5 +1,6 @@
 """The job file of the diagnosis study."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -38,6 +39,8 @@ class PublishedSettings(Settings):
 
 
 class DiagnosisJob(Job):
+    content = "clinical"
+
     study: Literal["diagnosis"]
     cohort: CohortSettings
     evaluation: EvaluationSettings = EvaluationSettings()
@@ -47,6 +50,10 @@ class DiagnosisJob(Job):
     @property
     def protocols(self) -> list[Protocol]:
         return with_holdout(self.evaluation.protocols)
+
+    @property
+    def sql_words(self) -> set[str]:
+        return set(re.findall(r"\w+", " ".join(self.cohort.selects().values()).lower()))
 
     def cohort_under(self, protocol: Protocol) -> CohortSettings:
         if protocol == "holdout":

@@ -26,8 +26,6 @@ from nosomap.studies.diagnosis.scoring import Scorer, read_bucket, score
 from nosomap.studies.diagnosis.validation import validate
 from nosomap.studies.prediction import Prediction, Request
 
-CONTENT = "clinical"
-
 
 def predict(run: Schema, model: DiagnosisModel, dataset: Schema, request: Request) -> Prediction:
     job, known = cast(DiagnosisJob, prediction.job_of(run)), model.known.tolist()

@@ -30,6 +30,24 @@ def evaluate(
     fits = _plan(job, samples, corpus)
     final = replace(fits[0], split=Split(0, 0, job.seed))
     embedding = _embedding(run, job, features, corpus, [*fits, final])
+    stored = run.start(
+        "final",
+        {"embedding": embedding.key, "of": [final.name, final.embedding]},
+        fit_final,
+        {"all": (final.sample, final.split, final.model, final.vectors(embedding))},
+        accelerated=True,
+    )
+    # The map shows the first model's embedding, on the headline cohort.
+    mapped = [(fit, embedding.file(fit.embedding, "embeddings")) for fit in fits if fit.dimensions]
+    code_map = run.start(
+        "map",
+        {
+            "embedding": embedding.key,
+            "of": [fits[0].embedding, *(f.embedding for f, _ in mapped[:1])],
+        },
+        map_codes,
+        {"all": (fits[0].sample, mapped[0][1] if mapped else None, dataset.files("codes"))},
+    )
     models = _models(run, job, cohorts, embedding, fits)
     summary = run.stage(
         "summary",
@@ -42,33 +60,15 @@ def evaluate(
             )
         },
     )
-    # The map shows the first model's embedding, on the headline cohort.
-    mapped = [(fit, embedding.file(fit.embedding, "embeddings")) for fit in fits if fit.dimensions]
-    code_map = run.stage(
-        "map",
-        {
-            "embedding": embedding.key,
-            "of": [fits[0].embedding, *(f.embedding for f, _ in mapped[:1])],
-        },
-        map_codes,
-        {"all": (fits[0].sample, mapped[0][1] if mapped else None, dataset.files("codes"))},
-    )
-    stored = run.stage(
-        "final",
-        {"embedding": embedding.key, "of": [final.name, final.embedding]},
-        fit_final,
-        {"all": (final.sample, final.split, final.model, final.vectors(embedding))},
-        accelerated=True,
-    )
     first_draws = [sample for design, sample in samples.items() if design.draw == 0]
     tables = {
         "features": [file for sample in first_draws for file in sample.features],
         "embeddings": [file for _, file in mapped[:1]],
-        "code_scores": code_map.files("code_scores"),
+        "code_scores": code_map().files("code_scores"),
         **{table: models.files(table) for table in ("predictions", "repeats")},
         **{t: summary.files(t) for t in ("metrics", "comparisons", "curves", "branches")},
     }
-    return {table: files for table, files in tables.items() if files}, model_details(stored)
+    return {table: files for table, files in tables.items() if files}, model_details(stored())
 
 
 @dataclass(frozen=True)

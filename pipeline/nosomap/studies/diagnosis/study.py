@@ -1,47 +1,42 @@
-"""Runs a diagnosis job, and stores it as a schema."""
+"""The diagnosis study: its cohorts, and then their evaluation."""
 
 import math
 from collections.abc import Iterator
 from importlib import resources
-from typing import Any
 
-from nosomap.runs.runner import Execution, Runner
-from nosomap.storage.store import Schema, Store
-from nosomap.studies.conduct import Findings, conduct, dataset_for
-from nosomap.studies.diagnosis.cohort_stages import (
-    LOOSEN,
-    Cohorts,
-    draw_cohorts,
-    require_enough,
-    sources_of,
-)
+from nosomap.cohort.definition import check_selects
+from nosomap.runs.runner import Runner
+from nosomap.storage.store import Schema
+from nosomap.studies.conduct import Findings
+from nosomap.studies.diagnosis.cohort_stages import LOOSEN, Cohorts, draw_cohorts, require_enough
 from nosomap.studies.diagnosis.job import DiagnosisJob
 
 MIN_TEST_CASES = 11
 _FEW_MATCHED = 0.8
 
 
-def run_study(
-    store: Store, job: DiagnosisJob, name: str, execution: Execution, *, cohort_only: bool = False
-) -> Schema:
-    dataset = dataset_for(store, job, "clinical")
-    others = sources_of(job, [schema for schema in store.schemas() if schema.name != name.lower()])
+def check(job: DiagnosisJob, dataset: Schema, *others: Schema) -> None:
+    check_selects(dataset, others, job.cohort)
 
-    def stages(run: Runner) -> Findings:
-        cohorts = draw_cohorts(run, job, dataset, others, redraw=not cohort_only)
-        tables, model = cohorts.tables(), dict[str, Any]()
-        if not cohort_only:
-            needed = math.ceil(MIN_TEST_CASES / min(job.evaluation.test_fraction, 0.25))
-            require_enough(cohorts, needed)
-            from nosomap.studies.diagnosis.stages import evaluate  # the slow imports
 
-            results, model = evaluate(run, job, dataset, cohorts)
-            tables |= results
-        prevalence = job.evaluation.prevalence or cohorts.sizes[cohorts.designs[0]].prevalence
-        details = {"prevalence": prevalence, "sql": _queries(), **model}
-        return Findings(tables, [*cohorts.notes, *_losses(cohorts)], details)
+def draw_cohort(run: Runner, job: DiagnosisJob, dataset: Schema, *others: Schema) -> Findings:
+    return _described(job, draw_cohorts(run, job, dataset, others, redraw=False))
 
-    return conduct(store, name, job, [dataset, *others], execution, stages, cohort_only=cohort_only)
+
+def investigate(run: Runner, job: DiagnosisJob, dataset: Schema, *others: Schema) -> Findings:
+    cohorts = draw_cohorts(run, job, dataset, others, redraw=True)
+    require_enough(cohorts, math.ceil(MIN_TEST_CASES / min(job.evaluation.test_fraction, 0.25)))
+    from nosomap.studies.diagnosis.stages import evaluate  # the slow imports
+
+    tables, model = evaluate(run, job, dataset, cohorts)
+    drawn = _described(job, cohorts)
+    return Findings({**drawn.tables, **tables}, drawn.notes, {**drawn.details, **model})
+
+
+def _described(job: DiagnosisJob, cohorts: Cohorts) -> Findings:
+    prevalence = job.evaluation.prevalence or cohorts.sizes[cohorts.designs[0]].prevalence
+    details = {"prevalence": prevalence, "sql": _queries()}
+    return Findings(cohorts.tables(), [*cohorts.notes, *_losses(cohorts)], details)
 
 
 def _losses(cohorts: Cohorts) -> Iterator[str]:

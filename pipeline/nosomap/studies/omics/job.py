@@ -16,6 +16,8 @@ class PreparationSettings(Settings):
 
 
 class OmicsJob(Job):
+    content = "omics"
+
     label: str
     covariates: Annotated[list[str], OneOrMore, Distinct, Field(max_length=100)] = []
     where: str | None = None

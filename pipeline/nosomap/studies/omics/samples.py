@@ -50,6 +50,11 @@ def choose_samples(dataset: Schema, job: OmicsJob) -> Samples:
     group = job.group and column_named(sheet, "group", job.group)
     if label in covariates:
         raise NosomapError(f"'{label}' is the label, so it cannot also be a covariate.")
+    if label == group:
+        raise NosomapError(
+            f"'{label}' is the label, so it cannot also be the group. Set group to the column "
+            "that names the person, or leave it out."
+        )
 
     wanted = passing(dataset, job.where, sheet) if job.where else np.ones(sheet.height, bool)
     labels = as_text(sheet[label])

@@ -23,8 +23,6 @@ from nosomap.studies.response.final import FittedResponse
 from nosomap.studies.response.job import ResponseJob
 from nosomap.studies.response.replicates import THRESHOLD
 
-CONTENT = "omics"
-
 
 def predict(run: Schema, model: FittedResponse, dataset: Schema, request: Request) -> Prediction:
     job = cast(ResponseJob, job_of(run))
