@@ -79,6 +79,8 @@ def kept_beside_gzip(folder):
         rewritten(lambda text: text.replace("\n", "\r")),
         rewritten(lambda text: text.partition("\n")[0].upper() + "\n" + text.partition("\n")[2]),
         rewritten(lambda text: text.replace(",V103,", ",v10.3  ,")),
+        rewritten(lambda text: text.replace(",V103,", ",v10.3,")),
+        rewritten(lambda text: text.replace(",V103,", ",V103\xa0,")),
         rewritten(lambda text: text.replace(",", ";").replace("HIV;", "HIV,")),
         rewritten(lambda text: text + "," * text.partition("\n")[0].count(",") + "\n\n"),
     ],
@@ -87,6 +89,15 @@ def test_every_form_gives_the_same_tables(workspace, folder, form):
     workspace.load(folder, "clean")
     workspace.load(form(folder), "other")
     assert contents(workspace, "other") == contents(workspace, "clean")
+
+
+def test_an_empty_cell_is_missing_however_it_is_written(workspace, folder):
+    for cell in ("", '""', " "):
+        file = folder / "diagnoses_icd.csv"
+        header = file.read_text().partition("\n")[0]
+        file.write_text(f"{header}\n2,102,{cell},{cell},9\n{','.join([cell] * 5)}\n")
+        workspace.load(folder, "m", replace=True)
+        assert workspace.sql("SELECT position, code FROM diagnoses").rows() == [(None, None)]
 
 
 def test_a_large_gzip_is_read_in_place(workspace, folder, monkeypatch):
@@ -176,7 +187,10 @@ def two_releases(folder):
         ),
         (lambda f: edit(f / "patients.csv", "\n1,", "\n2,"), "empty or repeated"),
         (lambda f: edit(f / "patients.csv", ",91,", ",old,"), "patients.csv cannot be read.*'old'"),
-        (lambda f: edit(f / "patients.csv", "\n1,", "\nP1,"), ": an id is not a whole number"),
+        (
+            lambda f: edit(f / "patients.csv", "\n1,", "\nP1,"),
+            "^[^P]*: an id is not a whole number[^P]*$",
+        ),
         (lambda f: edit(f / "diagnoses_icd.csv", "F319,10", "F319,11"), "neither 9 nor 10"),
         (lambda f: edit(f / "diagnoses_icd.csv", "042", "42"), "dropped their leading zeros"),
         (numeric_codes, "leading zeros are lost"),

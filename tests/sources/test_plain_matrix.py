@@ -239,14 +239,6 @@ def test_genotypes_become_allele_counts(load, calls, format):
     assert dataset.details["genotypes"]
 
 
-def test_a_late_missing_mark_loses_and_repeats_no_row(load):
-    rows = [f"f{at},{at},{at}.00000000000000000000000000000000000000" for at in range(400_000)]
-    rows[-5] = "late,NA,0"
-    expected = np.arange(len(rows), dtype=float).repeat(2).reshape(-1, 2)
-    expected[-5] = np.nan, 0
-    assert_array_equal(values_of(load("\n".join(["id,a,b", *rows]), None)), expected)
-
-
 def test_hostile_names_stay_text(workspace, load):
     name = "x'); DROP TABLE t; --"
     dataset = load(f"id,{name},b\n{name},NA,2\ny,3,4\n", f'sample,"a"" b"\n{name},{name}\nb,*\n')

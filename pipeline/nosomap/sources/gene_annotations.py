@@ -82,6 +82,10 @@ def _pairs(path: Path, lines: str, layout: _Layout, wanted: pl.Series) -> list[p
         ) from error
 
 
+def _is_gaf(fields: list[str]) -> bool:
+    return len(fields) >= _GAF_FIELDS and bool(re.fullmatch(TERM_ID, fields[4]))
+
+
 def _layout(path: Path, head: list[str]) -> _Layout:
     advice = (
         "Give a GAF file, NCBI's gene2go, or a table with a column of genes and one of GO ids. "
@@ -91,21 +95,25 @@ def _layout(path: Path, head: list[str]) -> _Layout:
     if (first := next(rows, None)) is None:
         raise NosomapError(f"{path} has no GO id, such as GO:0006954, near its start. {advice}")
     fields = head[first].split("\t")
-    if len(fields) >= _GAF_FIELDS and re.fullmatch(TERM_ID, fields[4]):
+    if _is_gaf(fields):
         return _Layout(first, "\t", [2, 1], 4, 3)
     if len(fields) == _GENE2GO_FIELDS and re.match(rf"\d+\t\d+\t{TERM_ID}\t", head[first]):
         return _Layout(first, "\t", [1], 2, 4)
 
     for separator in "\t,;|":
-        *above, fields = csv.reader(head[: first + 1], delimiter=separator)
+        reader = csv.reader(head[: first + 1], delimiter=separator)
+        *above, (fields, _) = ((row, reader.line_num) for row in reader)
         terms = [at for at, field in enumerate(fields) if re.match(rf"\s*{TERM_ID}", field)]
         if terms and len(fields) > len(terms):
             break
     else:
         raise NosomapError(f"Line {first + 1} of {path} has no gene beside a GO id. {advice}")
-    header = next((row for row in above if len(row) >= len(fields) and all(row[1:2])), [])
+    skipped = above[-1][1] if above else 0
+    if _is_gaf(fields):  # as a spreadsheet saves it
+        return _Layout(skipped, separator, [2, 1], 4, 3, '"')
+    header = next((row for row, _ in above if len(row) >= len(fields) and all(row[1:2])), [])
     others = {at: name.strip().lower() for at, name in enumerate(header) if at not in terms}
     genes = [at for at, name in others.items() if re.search(_GENE_HEADING, name)]
     qualifier = next((at for at, name in others.items() if name == "qualifier"), None)
     unnamed = [at for at in range(len(fields)) if at not in terms][:1]
-    return _Layout(first, separator, genes or unnamed, terms[0], qualifier, '"')
+    return _Layout(skipped, separator, genes or unnamed, terms[0], qualifier, '"')
