@@ -63,13 +63,17 @@ def write_form(form, mimic, out):
     return out / name if form in ("long", "wide") else out
 
 
-def records(workspace, name):
+def record_frame(workspace, name):
     """Each diagnosis with its patient and stay, whatever numbers those were given."""
     return workspace.sql(
         f"SELECT source_subject_id, sex, admitted::DATE::VARCHAR, age, icd_version, code "
         f"FROM {name}.diagnoses JOIN {name}.visits USING (subject_id, visit_id) "
         f"JOIN {name}.patients USING (subject_id) ORDER BY ALL"
-    ).rows()
+    )
+
+
+def records(workspace, name):
+    return record_frame(workspace, name).rows()
 
 
 def bipolar(workspace, name):

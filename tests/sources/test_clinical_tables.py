@@ -2,14 +2,16 @@
 
 import shutil
 
+import polars as pl
 import pytest
 
 from nosomap import NosomapError
 from nosomap.sources.clinical_tables import CORE_TABLES
+from nosomap.storage.frames import scan
 from records import SMALL_JOB, aucs
-from sources.clinical_forms import FORMS, bipolar, records, write_form
+from sources.clinical_forms import FORMS, bipolar, record_frame, records, write_form
 
-QUICK = {"evaluation.models": ["logistic"], "data": "other"}
+QUICK = {"evaluation": {"models": ["logistic"], "repeats": 1}, "data": "other"}
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -17,15 +19,14 @@ def test_each_source_gives_mimics_records_and_runs_a_study(
     simulated, simulated_files, tmp_path, form
 ):
     other = simulated.load(write_form(form, simulated_files, tmp_path / form), "other")
-    assert other.details.keys() == simulated.store.find("sim").details.keys()
+    sim = simulated.store.find("sim")
+    assert other.details.keys() == sim.details.keys()
     assert other.details["simulated"]
     for table in CORE_TABLES:
-        schemas = [
-            simulated.sql(f"FROM {name}.{table} LIMIT 0").schema for name in ("other", "sim")
-        ]
-        assert schemas[0] == schemas[1]
-    found = {(row[0].removeprefix("P"), *row[1:]) for row in records(simulated, "other")}
-    assert found == set(records(simulated, "sim"))
+        assert scan(other.files(table)).collect_schema() == scan(sim.files(table)).collect_schema()
+    unmarked = pl.col("source_subject_id").str.strip_prefix("P")
+    found = record_frame(simulated, "other").with_columns(unmarked).unique(maintain_order=True)
+    assert found.equals(record_frame(simulated, "sim").unique(maintain_order=True))
     run = simulated.run(SMALL_JOB, "study", overrides=QUICK, quiet=True)
     assert max(aucs(run).values()) > 0.6
 

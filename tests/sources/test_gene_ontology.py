@@ -6,6 +6,7 @@ from nosomap import NosomapError
 from nosomap.sources import gene_annotations
 from nosomap.sources.gene_annotations import read_annotations
 from nosomap.sources.gene_ontology import read_gmt, read_ontology
+from omics_files import saved
 
 STANZAS = [
     "format-version: 1.2\nontology: go",
@@ -23,8 +24,7 @@ PAIRS = {("IL6", "GO:0000002"), ("IL6", "GO:0000003"), ("C1ORF1", "GO:0000003")}
 
 
 def written(tmp_path, text, name="file.txt"):
-    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return tmp_path / name
+    return saved(tmp_path / name, text)
 
 
 def gaf(symbol, qualifier, term):

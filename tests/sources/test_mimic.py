@@ -6,21 +6,32 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from nosomap import NosomapError
+from nosomap import NosomapError, Workspace
 from nosomap.sources import table_folders
+from nosomap.storage.frames import read
 from records import Stay, stored_files, write_mimic
 
 TABLES = ("patients", "visits", "diagnoses", "codes")
 
 
-def contents(workspace, name):
-    return [workspace.sql(f"FROM {name}.{table} ORDER BY ALL").rows() for table in TABLES]
+def contents(dataset):
+    return [read(dataset.files(table)).sort(pl.all()).rows() for table in TABLES]
+
+
+def written(parent):
+    stays = [Stay(1, "0389 042 V103"), Stay(1, "F319", 5, version=10), Stay(2, "4019", age=91)]
+    return write_mimic(parent / "mimic" / "hosp", stays, [("042", 9, 'HIV, "any" form')])
 
 
 @pytest.fixture
 def folder(tmp_path):
-    stays = [Stay(1, "0389 042 V103"), Stay(1, "F319", 5, version=10), Stay(2, "4019", age=91)]
-    return write_mimic(tmp_path / "mimic" / "hosp", stays, [("042", 9, 'HIV, "any" form')])
+    return written(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    parent = tmp_path_factory.mktemp("clean")
+    return contents(Workspace(parent / "workspace").load(written(parent), "clean"))
 
 
 def edit(file, old, new):
@@ -85,10 +96,8 @@ def kept_beside_gzip(folder):
         rewritten(lambda text: text + "," * text.partition("\n")[0].count(",") + "\n\n"),
     ],
 )
-def test_every_form_gives_the_same_tables(workspace, folder, form):
-    workspace.load(folder, "clean")
-    workspace.load(form(folder), "other")
-    assert contents(workspace, "other") == contents(workspace, "clean")
+def test_every_form_gives_the_same_tables(workspace, folder, clean, form):
+    assert contents(workspace.load(form(folder), "other")) == clean
 
 
 def test_an_empty_cell_is_missing_however_it_is_written(workspace, folder):
@@ -100,11 +109,9 @@ def test_an_empty_cell_is_missing_however_it_is_written(workspace, folder):
         assert workspace.sql("SELECT position, code FROM diagnoses").rows() == [(None, None)]
 
 
-def test_a_large_gzip_is_read_in_place(workspace, folder, monkeypatch):
-    workspace.load(folder, "clean")
+def test_a_large_gzip_is_read_in_place(workspace, folder, clean, monkeypatch):
     monkeypatch.setattr(table_folders, "_UNPACKED", 0)
-    workspace.load(compress(folder), "other")
-    assert contents(workspace, "other") == contents(workspace, "clean")
+    assert contents(workspace.load(compress(folder), "other")) == clean
 
 
 def test_codes_and_sexes_stay_text_however_late_they_differ(workspace, tmp_path):

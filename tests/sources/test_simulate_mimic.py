@@ -45,12 +45,15 @@ def test_one_patient_is_a_dataset(workspace, tmp_path):
     assert workspace.load(simulate_mimic(tmp_path, 1), "one").details["rows"]["patients"] == 1
 
 
-def test_no_signal_gives_chance_despite_repeat_admissions(workspace, tmp_path):
-    workspace.load(simulate_mimic(tmp_path, 120_000, seed=7, signal=0), "sim")
+def test_no_signal_gives_chance_despite_repeat_admissions(workspace, tmp_path, monkeypatch):
+    # The AUC's precision depends on the number of cases, which a common disorder gives cheaply.
+    monkeypatch.setattr("nosomap.sources.simulate_mimic._BIPOLAR", 0.18)
+    workspace.load(simulate_mimic(tmp_path, 30_000, seed=7, signal=0), "sim")
+    models = ["boosted", "logistic", "count"]
     overrides = {
         "cohort": {"cases": "bipolar"},
-        "evaluation": {"repeats": 5, "models": ["boosted", "logistic", "count"]},
-        "embedding.max_codes": 100_000,
+        "evaluation": {"repeats": 2, "test_fraction": 0.5, "models": models},
+        "embedding": {"epochs": 2, "dimensions": 8, "max_codes": 10_000},
     }
     for auc in aucs(workspace.run(SMALL_JOB, overrides=overrides, quiet=True)).values():
         assert 0.47 < auc < 0.53

@@ -142,16 +142,16 @@ class GeoFile:
         for platform, samples in by_platform.items():
             described = described_samples((each.name, each.attributes) for each in samples)
             assay = Assay("GEO family SOFT", described, platform=platform)
-            tables = [
-                each.table for each in samples if each.table and each.table.path.stat().st_size > 1
-            ]
+            own = [(each.name, each.table) for each in samples]
+            tables = {name: table for name, table in own if table and table.path.stat().st_size > 1}
             if not tables:
                 assay.notes.append(self._no_values())
                 yield assay
                 continue
-            if bare := [each.name for each in samples if each.table not in tables]:
+            if bare := [name for name, _ in own if name not in tables]:
                 assay.notes.append(f"These samples have no table, and so no values: {some(bare)}.")
-            spelling = spelling_of(tables[0], [_value_column(tables[0])])
+            first = next(iter(tables.values()))
+            spelling = spelling_of(first, [_value_column(first)])
             assay.calls = spelling.calls
             columns = side_by_side(partial(_sample_values, spelling), samples)
             assay.chunks = chunks_by_sample(columns, self.scratch)

@@ -12,7 +12,8 @@ from pyarrow import csv
 from nosomap.sources.text_tables import MAX_ROW, TextTable
 
 _PIECE = 1 << 22  # bytes
-_PIECE_PER_COLUMN = 1 << 11  # Each column of each piece has a fixed cost.
+# Each column of a piece has a fixed cost in time, and each cell some 100 bytes of memory.
+_PIECE_PER_COLUMN = 400
 
 
 def pieces_of(table: TextTable, skip: int = 0) -> Iterator[bytes]:
