@@ -54,7 +54,7 @@ def test_terms_rise_by_is_a_and_part_of_and_old_ids_lead_to_current_ones(tmp_pat
         ";IL6;GO:0000004;NOT\n;C1orf1;GO:0000003;\n",
         'gene,terms\nIL6,"GO:0000002, GO:0000003"\nC1orf1,GO:0000003\nIL7,\n',
         'note,gene,term\n"two\nlines",IL6,GO:0000002\n,IL6,GO:0000003\n,C1orf1,GO:0000003\n',
-        "".join(gaf(gene, "", term) for gene, term in sorted(PAIRS)).replace("\t", ";"),
+        "".join(gaf(gene, "", term) for gene, term in sorted(PAIRS)).replace("\t", " ; "),
     ],
     ids=["gaf", "lists", "excel", "title", "quoted", "two lines", "saved gaf"],
 )

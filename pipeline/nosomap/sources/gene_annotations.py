@@ -83,7 +83,7 @@ def _pairs(path: Path, lines: str, layout: _Layout, wanted: pl.Series) -> list[p
 
 
 def _is_gaf(fields: list[str]) -> bool:
-    return len(fields) >= _GAF_FIELDS and bool(re.fullmatch(TERM_ID, fields[4]))
+    return len(fields) >= _GAF_FIELDS and bool(re.fullmatch(TERM_ID, fields[4].strip()))
 
 
 def _layout(path: Path, head: list[str]) -> _Layout:
