@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nosomap import deep as deep
     from nosomap.api.run import Run
     from nosomap.api.submission import Submission
     from nosomap.api.workspace import Workspace
     from nosomap.errors import NosomapError
-    from nosomap.methods import deep as deep
     from nosomap.methods.bayes_net import BayesNetClassifier
     from nosomap.methods.diagnosis_classifier import DiagnosisClassifier
     from nosomap.methods.discretise import Discretiser
@@ -77,7 +77,7 @@ _MODULES = {
 
 def __getattr__(name: str) -> Any:
     if name == "deep":  # Not in __all__, since it needs PyTorch.
-        return import_module("nosomap.methods.deep")
+        return import_module("nosomap.deep")
     if name not in _MODULES:
         raise AttributeError(f"module 'nosomap' has no attribute '{name}'")
     return getattr(import_module(f"nosomap.{_MODULES[name]}"), name)

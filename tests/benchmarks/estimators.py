@@ -137,7 +137,7 @@ def plaid_biclustering(scratch):
         X, masks = planted.planted(SEED, 3)
         X = np.kron(X, np.ones((times, times)))
         X += np.random.default_rng(SEED).normal(size=X.shape) * (times > 1)
-        truth = [np.repeat(mask, times, axis=1) for mask in masks]
+        truth = tuple(np.repeat(mask, times, axis=1) for mask in masks)
         result, *fits = compared(
             f"PlaidBiclustering, {_shape(X)}",
             partial(nosomap.PlaidBiclustering(random_state=0).fit, X),

@@ -1,5 +1,6 @@
 import gzip
 
+import obonet
 import pytest
 
 from nosomap import NosomapError
@@ -37,6 +38,19 @@ def test_terms_rise_by_is_a_and_part_of_and_old_ids_lead_to_current_ones(tmp_pat
     assert ontology.current["GO:0000033"] == ontology.current["GO:0000005"] == "GO:0000003"
     assert ontology.obsolete == {"GO:0000006"}
     assert ontology.terms["name"].to_list() == ["root", "whole", "part", "other"]
+
+
+def test_the_real_ontology_is_read_as_obonet_reads_it(shared):
+    file = shared / "go/go_2013-07-13.obo.gz"
+    ontology, graph = read_ontology(file), obonet.read_obo(file)
+    assert ontology.terms.rows() == sorted(
+        (term, stanza["name"], stanza["namespace"]) for term, stanza in graph.nodes(data=True)
+    )
+    assert {(term, up) for term, ups in ontology.parents.items() for up in ups} == {
+        (term, up) for term, up, kind in graph.edges(keys=True) if kind in ("is_a", "part_of")
+    }
+    for term, others in graph.nodes(data="alt_id", default=[]):
+        assert all(ontology.current[other] == term for other in others)
 
 
 @pytest.mark.parametrize(

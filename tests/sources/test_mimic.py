@@ -183,7 +183,9 @@ def two_releases(folder):
         (cut_gzip, "diagnoses_icd.csv.gz is damaged or cut off.*Download"),
         (wrong_crc, "admissions.csv.gz is damaged or cut off"),
         (lambda f: (f / "patients.csv").write_text(""), "patients.csv"),
-        (lambda f: edit(f / "diagnoses_icd.csv", "4019,9\n", "40"), "diagnoses_icd.csv"),
+        (lambda f: edit(f / "diagnoses_icd.csv", "4019,9\n", "40"), "csv has a line with more"),
+        (lambda f: edit(f / "patients.csv", "\n2,", "\n  \n2,"), "holds only spaces"),
+        (lambda f: edit(f / "patients.csv", "\n2,", "\r\n2,"), "lines end in different ways"),
         (
             lambda f: edit(f / "admissions.csv", "2150-01-05 00:00:00", "01/05/50"),
             '"01/05/50" is not a date',

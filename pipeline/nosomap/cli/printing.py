@@ -4,11 +4,11 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from nosomap.api.workspace import ENTRY
 from nosomap.cli.text_table import printable, text_table
+from nosomap.privacy import masked
 
 if TYPE_CHECKING:
     from nosomap.api.run import Run
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def print_dataset(dataset: "Schema") -> None:
     details = dataset.details
     print(f"Loaded '{dataset.name}' ({dataset.origin}).\n")
-    rows = [(f"{dataset.name}.{table}", f"{count:,}") for table, count in details["rows"].items()]
+    shown = masked if details["content"] == "clinical" else "{:,}".format
+    rows = [(f"{dataset.name}.{table}", shown(count)) for table, count in details["rows"].items()]
     if details["content"] == "omics":
         # People query the long view, and only studies read the blocks under it.
         cells = details["rows"]["matrix"] * details["rows"]["samples"]
@@ -75,8 +76,9 @@ def print_result(run: "Run") -> None:
     if "metrics" not in run.schema.tables:
         print_cohort(run)
         return
-    study = import_module(f"nosomap.report.{run.schema.details['study']}.answer")
-    paragraphs, table = study.brief(run.schema)
+    from nosomap.report.answer import brief
+
+    paragraphs, table = brief(run.schema)
     if run.schema.details["simulated"]:
         print("Simulated data: these figures say nothing about real patients.")
     _print_paragraphs(paragraphs)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from nosomap.compute.memory import reuse_freed_memory
@@ -29,11 +30,19 @@ def inside_task() -> bool:
     return _inside_task.get()
 
 
-def ahead(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-    """`map`, with the next few results made meanwhile on other threads."""
-    threads, pending = thread_budget(), deque[Future[T]]()
+def own_threads() -> int:
+    """A task has one thread, and the memory for one."""
+    return 1 if inside_task() else thread_budget()
+
+
+def side_by_side(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """`map`, with the next few results made meanwhile if there are threads for that."""
+    threads, rest, pending = own_threads(), iter(items), deque[Future[T]]()
+    if len(first := list(islice(rest, min(2, threads)))) < 2:
+        yield from map(function, chain(first, rest))
+        return
     with ThreadPoolExecutor(threads) as pool:
-        for item in items:
+        for item in chain(first, rest):
             pending.append(pool.submit(function, item))
             if len(pending) > threads:
                 yield pending.popleft().result()

@@ -39,7 +39,9 @@ class Discretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise NosomapError(f"bins is {self.bins}. Give 2 or more.")
         weights = np.ones(len(columns[0])) if weights is None else weights
         seen = weights > 0
-        found = [_levels(column[seen], weights[seen], self.bins) for column in columns]
+        if not seen.all():
+            columns, weights = [column[seen] for column in columns], weights[seen]
+        found = [_levels(column, weights, self.bins) for column in columns]
         self.edges_ = [edges for edges, _ in found]
         self.states_ = [states for _, states in found]
         return self
@@ -57,8 +59,8 @@ class Discretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 at = np.minimum(np.searchsorted(states, column), len(states) - 1)
                 coded.append(np.where(states[at] == column, at, UNSEEN))
             else:
-                coded.append(np.searchsorted(edges, column))
-        return np.column_stack(coded)
+                coded.append((column > edges[:, None]).sum(axis=0, dtype=np.intp))
+        return np.array(coded).T
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,7 +78,7 @@ def columns_of(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[Array]:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         raw = [np.asarray(X[name]) for name in X.columns]
     else:
-        raw = list(validate_data(estimator, X, reset=reset, dtype=None).T)
+        raw = list(validate_data(estimator, X, reset=reset, dtype=None, order="F").T)
     return [_typed(column) for column in raw]
 
 
@@ -85,21 +87,25 @@ def _typed(column: Array) -> Array:
         if not all(worded):
             raise NosomapError("A column of text has gaps or numbers. Fill them in with text.")
         return column.astype(str)
-    numbers = column.astype(np.float64)
+    numbers = column.astype(np.float64, copy=False)
     if not np.isfinite(numbers).all():
         assert_all_finite(numbers, input_name="X")
     return numbers
 
 
 def _levels(column: Array, weights: Array, bins: int) -> tuple[Array | None, Array]:
-    values, which = np.unique(column, return_inverse=True)
+    if (weights == 1).all():  # Sorting is several times as fast as finding the order.
+        values, counts = np.unique(column, return_counts=True)
+    else:
+        values, which = np.unique(column, return_inverse=True)
+        counts = np.bincount(which, weights)
     if is_text(column):
         return None, values
     between = (values[:-1] + values[1:]) / 2
     if len(values) <= bins:
         return between, np.array([np.format_float_positional(v, trim="-") for v in values])
     # Cuts fall between distinct values, so ties stay together and no bin is empty.
-    below, wanted = np.bincount(which, weights).cumsum(), np.arange(1, bins) * weights.sum() / bins
+    below, wanted = counts.cumsum(), np.arange(1, bins) * weights.sum() / bins
     edges = between[np.unique(np.abs(below[:-1] - wanted[:, None]).argmin(axis=1))]
     count = len(edges) + 1
     return edges, np.array(_BIN_NAMES.get(count) or [f"q{at + 1}" for at in range(count)])

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nosomap.arrays import Array, Codes, Flags, Rows, Values
 from nosomap.errors import NosomapError
-from nosomap.methods.units import Kind, Log, Units, kind_of, survey
+from nosomap.methods.units import Kind, Log, Units, kind_of, stays_as_given, survey
 
 Fill = Literal["mean", "median"]
 
@@ -73,8 +73,10 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Values:
         block = self._validated(X, reset=True)
-        self.kind_: Kind = "as_given" if self.log is False else kind_of(survey(block), self.log)
-        block = self._logged(block)
+        self.kind_: Kind = "as_given"
+        if not stays_as_given(block, self.log):
+            self.kind_ = kind_of(surveyed := survey(block), self.log)
+            block = Units.of(surveyed, self.kind_).apply(block)
         self.kept_ = np.flatnonzero(usable(block, self.max_missing))
         if self.genes is not None:
             means = fill_values(block[self.kept_], "mean")

@@ -18,6 +18,7 @@ _LARGE = 100
 # With fewer features, a sample's overall level may be the signal, and no artefact.
 _FEATURES_TO_NORMALISE = 500
 _TYPICAL = 256
+_TILE = 1 << 17  # values, which stay in a core's cache through all the sums
 
 DESCRIPTIONS: dict[Kind, str] = {
     "as_given": "The values were used on the scale on which they were loaded.",
@@ -32,6 +33,20 @@ DESCRIPTIONS: dict[Kind, str] = {
 
 def survey(block: Values) -> Floats:
     """The sums named in `SURVEYED` for each sample of features x samples. Blocks add up."""
+    features, samples = block.shape
+    if np.isfortran(block):
+        step = max(_TILE // features, 1)
+        return np.hstack([_sums(block[:, at : at + step]) for at in range(0, samples, step)])
+    step = max(_TILE // samples, 1)
+    return np.asarray(sum(_sums(block[at : at + step]) for at in range(0, features, step)))
+
+
+def stays_as_given(block: Values, log: Log) -> bool:
+    """Whether `kind_of` is sure to say so, which spares the survey."""
+    return log is False or (log == "auto" and not np.fmax.reduce(block, axis=None) > _LARGE)
+
+
+def _sums(block: Values) -> Floats:
     positive, below = block > 0, np.fmin(block, 0)
     terms = (
         block == block,

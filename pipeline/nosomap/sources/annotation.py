@@ -6,9 +6,9 @@ from itertools import chain
 
 import polars as pl
 
+from nosomap.compute.threads import side_by_side
 from nosomap.errors import NosomapError
 from nosomap.sources.assay import Annotation
-from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.table_pieces import pieces_of, text_cells
 from nosomap.sources.text_tables import TextTable, column_names, some
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from nosomap.arrays import Floats
+from nosomap.compute.threads import side_by_side
 from nosomap.errors import NosomapError
 from nosomap.sources.assay import Chunk
 from nosomap.sources.number_marks import NUMBER, NumberMarks, number_marks
-from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.table_pieces import pieces_of, plain_cells, text_cells
 from nosomap.sources.text_tables import NOT_AVAILABLE, TextTable
 

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from nosomap.arrays import Floats
+from nosomap.compute.threads import side_by_side
 from nosomap.errors import NosomapError
 from nosomap.sources.annotation import read_annotation
 from nosomap.sources.assay import Annotation, Assay, check_shape
@@ -21,7 +22,6 @@ from nosomap.sources.cell_values import (
 )
 from nosomap.sources.geo_samples import described_samples, gds_samples, series_matrix_attributes
 from nosomap.sources.samples import SampleSheet, check_ids
-from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.soft import SERIES_MATRIX, SIMULATOR, Entity, read_entities
 from nosomap.sources.text_files import damaged
 from nosomap.sources.text_tables import TextTable, column_names, some

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from nosomap.compute.threads import side_by_side
 from nosomap.errors import NosomapError
 from nosomap.sources.clinical_tables import Origin, clinical_session, counted, fill, write_clinical
-from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.table_files import TableFile, blamed, columns_of, expose
 from nosomap.sources.table_folders import TableFolder
 from nosomap.sources.written_codes import place_entries, read_codes

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from nosomap.compute.threads import side_by_side
 from nosomap.errors import NosomapError, suggest
 from nosomap.sources.annotation import names_platform, read_annotation
 from nosomap.sources.assay import Assay
@@ -15,7 +16,6 @@ from nosomap.sources.omics_tables import write_tables
 from nosomap.sources.plain_matrix import read_matrix
 from nosomap.sources.platforms import geo_annotation, on_platform
 from nosomap.sources.samples import SampleSheet, check_ids, read_sheet, with_sheet
-from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.text_files import checksum
 from nosomap.sources.user_tables import read_table
 from nosomap.storage.draft import drafting

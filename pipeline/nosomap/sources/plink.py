@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from bed_reader import open_bed
 
+from nosomap.compute.threads import own_threads
 from nosomap.errors import NosomapError
 from nosomap.sources.assay import Assay, Chunk, check_shape
-from nosomap.sources.side_by_side import load_threads
 from nosomap.sources.text_files import opened_text
 from nosomap.storage.matrix import block_rows
 
@@ -37,7 +37,7 @@ def read_plink(path: Path) -> Assay:
             sid_count=_filled_lines(bim),
             bim_location=bim,
             fam_location=fam,
-            num_threads=load_threads(),
+            num_threads=own_threads(),
         )
         check_shape(str(path), samples=bed.iid_count, features=bed.sid_count)
         samples = _samples(bed)

@@ -13,6 +13,7 @@ from nosomap.storage.session import Session, identifier, literal, parquet, path_
 
 _CODE_COLUMN = re.compile(r"icd9?_code|condition_source_value")
 _FAILED_ID = re.compile(r"Could not convert string .* to INT64", re.DOTALL)
+_NO_DIALECT = re.compile("Error when sniffing|state machine reached an invalid state")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ def blamed(label: str, path: Path | None = None) -> Iterator[None]:
         text = str(error).replace(str(path or label), label)
         if isinstance(error, duckdb.IOException) and label not in text:
             raise
+        if _NO_DIALECT.search(text):
+            raise NosomapError(
+                f"{label} cannot be read: its lines end in different ways, or a quote is not "
+                "closed. Save it again from a text editor, or export or download it again."
+            ) from error
         text = _FAILED_ID.sub("an id is not a whole number", text)
         # What follows these marks is advice for DuckDB's users, or a patient's row.
         cause = re.split(r"\n\n|\nPossible|\nThe search space|\nLINE", text.partition(": ")[2])
@@ -68,6 +74,11 @@ def columns_of(db: Session, file: TableFile) -> dict[str, tuple[str, str]]:
     """Each column's name as written and its type, by its name in lower case."""
     with file.blamed():
         described = db.rows(f"DESCRIBE FROM {file.scan()}")
+    if len(described) == 1 and re.search("[,;\t]", described[0][0]):  # No separator fitted.
+        raise NosomapError(
+            f"{file.label} has a line with more or fewer cells than its header. Look for one that "
+            "is cut off or holds only spaces, and correct the file."
+        )
     columns = {name.strip().lower(): (name, kind) for name, kind, *_ in described}
     for column, (name, kind) in columns.items():
         if _CODE_COLUMN.fullmatch(column) and kind != "VARCHAR":

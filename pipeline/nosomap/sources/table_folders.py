@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+from nosomap.compute.threads import side_by_side
 from nosomap.errors import NosomapError, suggest
-from nosomap.sources.side_by_side import side_by_side
 from nosomap.sources.table_files import TableFile
 from nosomap.sources.text_files import damaged, is_gzip, opened_bytes
 from nosomap.storage.draft import Draft

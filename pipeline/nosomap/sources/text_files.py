@@ -10,8 +10,8 @@ from typing import BinaryIO, TextIO
 
 from isal import igzip, igzip_threaded, isal_zlib
 
+from nosomap.compute.threads import own_threads
 from nosomap.errors import NosomapError
-from nosomap.sources.side_by_side import load_threads
 
 MAX_BYTES = 500 * 10**9
 MAX_LINE = 200 * 10**6
@@ -59,7 +59,7 @@ def opened_bytes(path: Path, label: str | Path, *, whole: bool = False) -> Itera
 
     If the `whole` file will be read, another thread unpacks it meanwhile.
     """
-    gunzip = partial(igzip_threaded.open, threads=int(whole and load_threads() > 1))
+    gunzip = partial(igzip_threaded.open, threads=int(whole and own_threads() > 1))
     try:
         with (gunzip if is_gzip(path) else open)(path, "rb") as file:
             yield file

@@ -58,13 +58,6 @@ class Session:
         self.connection = connection
         self._attached: dict[str, Schema] = {}
         self._reaches_objects = False
-        self._variables: dict[str, Any] = {}
-
-    def beside(self) -> "Session":
-        """A session for another thread, with the same tables, macros and variables."""
-        other = Session(self.connection.cursor())
-        other.set(**self._variables)
-        return other
 
     def execute(self, sql: str) -> None:
         self.connection.execute(sql)
@@ -82,7 +75,6 @@ class Session:
 
     def set(self, **variables: Any) -> None:
         """Give values to a query's `getvariable` calls."""
-        self._variables |= variables
         for name, value in variables.items():
             self.execute(f"SET VARIABLE {identifier(name)} = {literal(value)}")
 

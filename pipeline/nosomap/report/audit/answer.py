@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from nosomap.report.answer import Answer
-from nosomap.report.answer import brief as brief
 from nosomap.report.cells import confidence
 from nosomap.report.page import Record, Table
 from nosomap.storage.session import Session

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from nosomap.privacy import SMALLEST_SHOWN
 from nosomap.report.answer import Answer, against
-from nosomap.report.answer import brief as brief
 from nosomap.report.cells import interval
 from nosomap.report.diagnosis.flow import controls_per_case, flows
 from nosomap.report.diagnosis.model_tables import Result, code_label, results

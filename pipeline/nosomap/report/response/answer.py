@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from nosomap.evaluation.permutation import LEVEL
 from nosomap.report.answer import Answer, against
-from nosomap.report.answer import brief as brief
 from nosomap.report.cells import interval
 from nosomap.report.page import Record
 from nosomap.report.response.model_tables import (

@@ -110,7 +110,7 @@ def _test_block(
 ) -> None:
     every = matrix.read(block)
     for split, train in cases.splits.items():
-        values = every[:, train]
+        values = every.compress(train, axis=1)
         rows = np.flatnonzero(usable(values, job.preparation.max_missing))
         values = values[rows]
         mean = fill_values(values, "mean")

@@ -11,7 +11,7 @@ from dask.delayed import delayed
 from nosomap.arrays import DeviceArray, Flags, Floats, Rows, Values
 from nosomap.compute.devices import Device, current_device, on_device
 from nosomap.methods.nsva import nsva_scores
-from nosomap.methods.preparation import fill_values, filled
+from nosomap.methods.preparation import fill_values
 from nosomap.methods.som import FeatureSOM
 from nosomap.runs.checkpoints import SavedArrays
 from nosomap.storage.frames import read, scan
@@ -28,11 +28,18 @@ def _pieces(values: Values) -> Iterator[Values]:
     return (values[start : start + step] for start in range(0, len(values), step))
 
 
+def _of(values: Values, train: Flags) -> Values:
+    return values if train.all() else values.compress(train, axis=1)
+
+
 def imputed(matrix: Matrix, rows: Rows, train: Flags, job: AuditJob) -> Values:
     """Features x all samples, with gaps filled from the training samples."""
     values = matrix.rows(rows)
     for piece in _pieces(values):
-        piece[:] = filled(piece, fill_values(piece[:, train], job.preparation.missing))
+        gaps = np.isnan(piece)
+        if len(holed := np.flatnonzero(gaps.any(axis=1))):
+            fills = fill_values(_of(piece[holed], train), job.preparation.missing)
+            piece[gaps] = np.repeat(fills, np.count_nonzero(gaps, axis=1)[holed])
     return values
 
 
@@ -40,15 +47,16 @@ def standardise(values: Values, train: Flags) -> Values:
     """In place, by the training samples. Returns their standard deviations."""
     spreads = []
     for piece in _pieces(values):
-        piece -= piece[:, train].mean(axis=1, keepdims=True)
-        spreads.append(piece[:, train].std(axis=1))
+        piece -= _of(piece, train).mean(axis=1, keepdims=True)
+        centred = _of(piece, train)
+        spreads.append(np.sqrt(np.vecdot(centred, centred) / centred.shape[1]))
         piece /= np.maximum(spreads[-1], 1e-30)[:, None]
     return np.concatenate(spreads)
 
 
 def scores_of(values: Values, train: Flags) -> Floats:
     """nSVA needs nonnegative values, so log ratios count by their size."""
-    training = values[:, train]
+    training = values.compress(train, axis=1)
     return nsva_scores(np.abs(training, out=training))
 
 

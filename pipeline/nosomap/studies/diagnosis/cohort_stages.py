@@ -8,7 +8,7 @@ from typing import Any
 from nosomap.cohort.build import Design, find_candidates, match
 from nosomap.cohort.definition import define
 from nosomap.errors import NosomapError
-from nosomap.privacy import masked
+from nosomap.privacy import masked, roughly
 from nosomap.runs.runner import Runner, Stage
 from nosomap.storage.session import session
 from nosomap.storage.store import Schema
@@ -157,6 +157,6 @@ def require_enough(cohorts: Cohorts, needed: int) -> None:
                 '--set \'as_published.match=["sex", "anchor_age"]\''
             )
         raise NosomapError(
-            f"{found} {design.protocol} matched {masked(size.matched_sets)} of "
-            f"{size.eligible_cases:,} at {design.variant}. {fix}"
+            f"{found} {design.protocol} matched {roughly(size.matched_sets)} of "
+            f"{roughly(size.eligible_cases)} at {design.variant}. {fix}"
         )

@@ -1,7 +1,6 @@
 from threading import get_ident
 
-from nosomap.compute.threads import as_task
-from nosomap.sources.side_by_side import side_by_side
+from nosomap.compute.threads import as_task, side_by_side
 
 
 def threads_and_results():
