@@ -11,7 +11,7 @@ SMALL_JOB = {
     "data": "sim",
     "cohort": {"cases": "bipolar", "match": ["sex", "age", "code_count"], "age_caliper": 10},
     "evaluation": {"repeats": 2, "models": ["boosted", "logistic"]},
-    "embedding": {"epochs": 2},
+    "embedding": {"epochs": 2, "max_codes": 20_000},
 }
 SMALL_TOML = """
 study = "diagnosis"
@@ -25,6 +25,7 @@ repeats = 2
 models = ["boosted", "logistic"]
 [embedding]
 epochs = 2
+max_codes = 20_000
 """
 
 

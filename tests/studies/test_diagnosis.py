@@ -114,7 +114,9 @@ def test_a_code_that_restates_the_cases_is_called_out(workspace, tmp_path):
 
 
 def test_too_few_matches_say_how_to_get_more(simulated):
-    with pytest.raises(NosomapError, match=r"holdout matched \d+ of \d+ at 1:1.*age_caliper"):
+    with pytest.raises(
+        NosomapError, match=r"holdout matched 20 to 39 of \d+ to \d+ at 1:1.*age_caliper"
+    ):
         simulated.run(SMALL_JOB, overrides={"cohort": {"cases": "bipolar"}}, quiet=True)
     with pytest.raises(NosomapError, match="few share the paper's month"):
         simulated.run(SMALL_JOB, overrides={"evaluation.protocols": "as_published"}, quiet=True)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any
 
-from array_api_compat import array_namespace, is_numpy_array
+from array_api_compat import array_namespace, is_dask_array, is_numpy_array
 from threadpoolctl import ThreadpoolController
 
 from nosomap.arrays import DeviceArray
@@ -49,7 +49,13 @@ def map_chunk_pairs(
     """A lazy array of shape (rows, chunks of `others`): one column per pair of row chunks."""
     import dask.array as da
 
-    rows, others = (da.asarray(array).rechunk({1: -1}) for array in (rows, others))
+    def chunked(array: DeviceArray) -> DeviceArray:
+        whole_rows = {0: "auto", 1: -1}
+        if is_dask_array(array):
+            return array.rechunk({1: -1})
+        return da.from_array(array, whole_rows, name=False)  # A name would hash every value.
+
+    rows, others = chunked(rows), chunked(others)
     return da.blockwise(
         partial(as_task, kernel),
         "ij",

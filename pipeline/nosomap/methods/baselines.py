@@ -52,7 +52,7 @@ class BagOfCodesClassifier(CodeClassifier):
         self.random_state = random_state
 
     def _fit(self, lists: CodeLists, is_case: Flags, folds: Ints, seed: int) -> None:
-        self.codes_ = lists.codes
+        self.codes_ = np.array(lists.codes, dtype=str)
         self.model_ = tuned_logistic(self._features(lists), is_case, folds)
 
     def _probability(self, lists: CodeLists) -> Floats:

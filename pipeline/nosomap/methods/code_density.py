@@ -7,6 +7,7 @@ import numpy as np
 
 from nosomap.arrays import Floats
 from nosomap.compute.devices import on_device, to_host
+from nosomap.methods.code_lists import rows_in
 from nosomap.methods.kernel_sums import log_kernel_sums
 
 _PRIOR_PATIENTS = 1.0
@@ -22,7 +23,7 @@ class CodeDensity:
         self, embedder: Any, codes: Sequence[str], counts: Floats, bandwidth: float, *, unit: bool
     ) -> None:
         self._embedder, self._bandwidth, self._unit = embedder, bandwidth, unit
-        self._row_of = {code: row for row, code in enumerate(codes)}
+        self._codes = np.array(codes, dtype=str)
         # Codes that have no vector all lie at the origin, and are one point.
         vectors = embedder.vectors_of(codes, unit=unit)
         self._points, point_of_code = np.unique(vectors, axis=0, return_inverse=True)
@@ -32,8 +33,8 @@ class CodeDensity:
 
     def log_counts(self, codes: Sequence[str]) -> Floats:
         """Shape (codes, densities)."""
-        rows = np.array([self._row_of.get(code, -1) for code in codes], dtype=int)
-        new = [code for code in codes if code not in self._row_of]
+        rows = rows_in(self._codes, codes)
+        new = [codes[at] for at in np.flatnonzero(rows < 0).tolist()]
         found = np.empty((len(codes), self._weights.shape[1]))
         found[rows >= 0] = self._at_own_codes[rows[rows >= 0]]
         found[rows < 0] = self._score(self._embedder.vectors_of(new, unit=self._unit))

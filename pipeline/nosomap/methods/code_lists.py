@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nosomap.arrays import Array, Floats, Ints
+from nosomap.arrays import Array, Floats, Ints, Rows
 from nosomap.errors import NosomapError
 
 _NOT_CODES = "X must hold one list of codes per patient, each code as text: [['042', '4019'], ...]."
@@ -29,6 +29,12 @@ def _as_series(X: Any) -> pl.Series:
         raise NosomapError(_NOT_CODES)
     lists: pl.Series = X.cast(pl.List(pl.String))
     return lists.list.drop_nulls().list.unique(maintain_order=True)
+
+
+def rows_in(known: Array, codes: Sequence[str]) -> Rows:
+    """Each code's place in `known`, or -1. An array of codes is quicker to store than a list."""
+    row_of = {code: row for row, code in enumerate(known.tolist())}
+    return np.array([row_of.get(code, -1) for code in codes], dtype=np.intp)
 
 
 @dataclass(frozen=True)
@@ -68,11 +74,11 @@ class CodeLists:
         )
         return sparse.csr_array(parts, shape=(len(self), len(self.codes)))
 
-    def bag_over(self, columns: Sequence[str], terms: Sequence[Sequence[str]]) -> sparse.csr_array:
+    def bag_over(self, columns: Array, terms: Sequence[Sequence[str]]) -> sparse.csr_array:
         """Patients x `columns`, 1 where a patient's code has the column among its `terms`."""
-        column_of = {term: column for column, term in enumerate(columns)}
-        links = [(i, column_of[t]) for i, own in enumerate(terms) for t in own if t in column_of]
-        code, column = np.array(links, dtype=np.int32).reshape(-1, 2).T
+        column = rows_in(columns, [term for own in terms for term in own]).astype(np.int32)
+        code = np.repeat(np.arange(len(terms), dtype=np.int32), list(map(len, terms)))
+        code, column = code[column >= 0], column[column >= 0]
         shape = len(self.codes), len(columns)
         return (self.bag @ sparse.csr_array((np.ones(len(code)), (code, column)), shape)).sign()
 

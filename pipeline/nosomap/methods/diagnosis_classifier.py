@@ -55,7 +55,7 @@ class DiagnosisClassifier(CodeClassifier):
     def _fit(self, lists: CodeLists, is_case: Flags, folds: Ints, seed: int) -> None:
         embedder = CodeEmbedder(random_state=seed) if self.embedder is None else self.embedder
         self.embedder_ = clone(embedder).fit(lists, None)
-        self.terms_ = sorted({term for code in lists.codes for term in _lineage(code)})
+        self.terms_ = np.array(sorted({t for code in lists.codes for t in _lineage(code)}), str)
         terms = self._terms(lists)
         patients = terms.sum(axis=0)
         commonest = np.argsort(-patients, kind="stable")[:_MAX_COMMON]

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from nosomap.arrays import Floats
-from nosomap.methods.code_lists import CodeLists
+from nosomap.methods.code_lists import CodeLists, rows_in
 
 _PAIRS_TO_TRAIN_ON = 20_000_000
 
@@ -43,7 +43,7 @@ class CodeEmbedder(TransformerMixin, BaseEstimator):
     def from_vectors(cls, codes: Sequence[str], vectors: Floats) -> Self:
         """A fitted embedder that holds vectors learned before."""
         embedder = cls(vectors.shape[1])
-        embedder.codes_, embedder.vectors_ = list(codes), vectors
+        embedder.codes_, embedder.vectors_ = np.array(codes, dtype=str), vectors
         return embedder
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -66,16 +66,15 @@ class CodeEmbedder(TransformerMixin, BaseEstimator):
         model.build_vocab(corpus)
         if len(model.wv):
             model.train(corpus, total_examples=len(corpus), epochs=model.epochs)
-        self.codes_: list[str] = list(model.wv.index_to_key)
+        self.codes_ = np.array(model.wv.index_to_key, dtype=str)
         self.vectors_: Floats = model.wv.vectors
         return self
 
     def vectors_of(self, codes: Sequence[str], *, unit: bool = False) -> Floats:
         """Shape (codes, dimensions), scaled to length 1 if `unit`. An unknown code gets zeros."""
         check_is_fitted(self)
-        row_of = {code: row for row, code in enumerate(self.codes_)}
         padded = np.vstack([self.vectors_, np.zeros(self.dimensions)])
-        vectors = padded[[row_of.get(code, -1) for code in codes]]
+        vectors = padded[rows_in(self.codes_, codes)]
         if unit:
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors

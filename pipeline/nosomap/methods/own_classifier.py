@@ -97,7 +97,7 @@ class OwnCodeClassifier(CodeClassifier):
 
     def _fit(self, lists: CodeLists, is_case: Flags, folds: Ints, seed: int) -> None:
         commonest = np.argsort(-lists.bag.sum(axis=0), kind="stable")[:COMMONEST_CODES]
-        self.codes_ = [lists.codes[at] for at in commonest]
+        self.codes_ = np.array(lists.codes, dtype=str)[commonest]
         estimator = self.estimator
         if not hasattr(estimator, "predict_proba") and hasattr(estimator, "decision_function"):
             splits = [

@@ -31,5 +31,5 @@ def fit_final(out: Path, sample: Sample, split: Split, model: str, embedding: Pa
     classifier.fit(lists, patients["is_case"], groups=patients["matched_set"])
     known = [lists.codes[at] for at in np.argsort(-lists.bag.sum(axis=0), kind="stable")]
     if embedding:
-        known += stored_embedder(embedding).codes_
+        known += stored_embedder(embedding).codes_.tolist()
     save_model(out, DiagnosisModel(features, classifier, np.array(list(dict.fromkeys(known)))))
