@@ -15,6 +15,7 @@ from timing import Result, nosomap, once, peak_megabytes
 
 from nosomap import FeatureSOM, KernelDensity, Workspace, simulate_expression, simulate_mimic
 from nosomap.compute.threads import as_task
+from nosomap.storage.matrix import block_rows
 
 NODES = (8, 64)
 ROUNDS, QUERIES = 2, 96_000
@@ -100,9 +101,9 @@ def _som(X):
     return FeatureSOM(epochs=20, full_epochs=20, tol=0, random_state=0).fit(X)
 
 
-def _kde(queries):
-    points = np.random.default_rng(SEED).normal(size=(40_000, 160))
-    return KernelDensity(kernel="exponential", bandwidth=0.2).fit(points).score_samples(queries)
+def _density():
+    points = np.random.default_rng(SEED + 1).normal(size=(40_000, 160))
+    return KernelDensity(kernel="exponential", bandwidth=0.2).fit(points)
 
 
 def _response(workspace, name, **where):
@@ -131,8 +132,9 @@ def _alone(stage, workspace, name, barrier):
             return _response(workspace, name, workers=1)
         rng = np.random.default_rng(SEED)
         data = intensities(SNPS) if stage == "fSOM" else rng.normal(size=(QUERIES, 160))
+        work = _som if stage == "fSOM" else _density().score_samples
         barrier.wait()
-        return once(lambda: as_task(_som if stage == "fSOM" else _kde, data))[0]
+        return once(lambda: as_task(work, data))[0]
 
 
 def _in_processes(stage, workspace, count):
@@ -155,11 +157,14 @@ def _on_workers(stage, workspace, count):
             return seconds, note
         rng = da.random.default_rng(SEED)
         if stage == "fSOM":
-            data = _blocks(SNPS, -(-SNPS // 8))
+            data = _blocks(SNPS, block_rows(SAMPLES))  # as the audit cuts them
         else:
             data = rng.normal(size=(QUERIES, 160), chunks=(QUERIES // 16, -1))
         wait(data := data.persist())
-        return _traced(client, lambda: _som(data) if stage == "fSOM" else _kde(data).compute())[:2]
+        if stage == "fSOM":
+            return _traced(client, lambda: _som(data))[:2]
+        density = _density()
+        return _traced(client, lambda: density.score_samples(data).compute())[:2]
 
 
 def _speed_up(stage, workspace=None):

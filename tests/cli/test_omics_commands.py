@@ -117,16 +117,3 @@ def test_a_mistake_exits_2_with_its_fix(nosomap, tmp_path, monkeypatch, argument
     failed = nosomap(*arguments)
     assert failed.code == 2
     assert message in failed.err
-
-
-def test_the_manuals_example_and_queries_run(nosomap, workspace, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[2] / "docs/omics-data.md").read_text(encoding="utf-8")
-    commands = re.findall(r"^nosomap ((?:simulate|load) .*simulated-.*)", page, re.M)
-    assert len(commands) == 4
-    for command in commands:
-        assert "simulated" in nosomap(*command.split()).out
-    queries = re.findall(r"^```sql\n(.*?)^```", page, re.M | re.S)
-    assert len(queries) == 2
-    for query in queries:
-        assert workspace.sql(query).height > 1

@@ -12,6 +12,8 @@ from nosomap.arrays import DeviceArray
 from nosomap.compute.memory import reuse_freed_memory
 from nosomap.compute.threads import as_task, inside_task, thread_budget
 
+_CHUNK_VALUES = 1 << 21  # of an array in memory: small enough for workers to share evenly
+
 
 @cache
 def _pools() -> ThreadpoolController:
@@ -50,10 +52,10 @@ def map_chunk_pairs(
     import dask.array as da
 
     def chunked(array: DeviceArray) -> DeviceArray:
-        whole_rows = {0: "auto", 1: -1}
         if is_dask_array(array):
             return array.rechunk({1: -1})
-        return da.from_array(array, whole_rows, name=False)  # A name would hash every value.
+        chunks = max(_CHUNK_VALUES // array.shape[1], 1), -1
+        return da.from_array(array, chunks, name=False)  # A name would hash every value.
 
     rows, others = chunked(rows), chunked(others)
     return da.blockwise(

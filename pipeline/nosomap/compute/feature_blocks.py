@@ -1,6 +1,6 @@
 """Map-reduce over blocks of a matrix's features, in memory or on Dask's workers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -13,6 +13,7 @@ from nosomap.compute.threads import as_task
 
 # (block of samples x features, its first feature) -> (a term of the sum, the block's own result)
 Kernel = Callable[[DeviceArray, int], tuple[Any, Any]]
+Reduced = tuple[Any, list[Any]]
 
 _IN_MEMORY_BLOCK = 32_768
 _FAN_IN = 8
@@ -32,44 +33,42 @@ class FeatureBlocks:
         if self.on_dask and self._matrix.nbytes <= _SHARE_KEPT * _cluster_memory():
             self._matrix = self._matrix.persist()
 
-    def reduce(self, kernel: Kernel) -> tuple[Any, list[Any]]:
+    def reduce(self, kernel: Kernel) -> Reduced:
         """The sum of the blocks' terms, and their own results in order."""
         X = self._matrix
         if self.on_dask:
             return _on_dask(X, kernel)
 
-        def of_block(start: int) -> tuple[Any, Any]:
-            return kernel(X[:, start : min(start + _IN_MEMORY_BLOCK, self.features)], start)
+        def of_block(start: int) -> Reduced:
+            return _call(kernel, X[:, start : min(start + _IN_MEMORY_BLOCK, self.features)], start)
 
         starts = range(0, self.features, _IN_MEMORY_BLOCK)
-        results = map_threads(of_block, starts, on_cpu=is_numpy_array(X))
-        terms, own = zip(*results, strict=True)
-        return _total(terms), list(own)
+        return _combined(*map_threads(of_block, starts, on_cpu=is_numpy_array(X)))
 
 
-def _total(terms: Sequence[Any]) -> Any:
-    return sum(terms[1:], terms[0])
+def _call(kernel: Kernel, block: DeviceArray, start: int) -> Reduced:
+    term, own = kernel(block, start)
+    return term, [own]
 
 
-def _on_dask(X: DeviceArray, kernel: Kernel) -> tuple[Any, list[Any]]:
-    from dask.base import compute
+def _combined(*parts: Reduced) -> Reduced:
+    first, *terms = (term for term, _ in parts)
+    return sum(terms, first), [each for _, own in parts for each in own]
+
+
+def _on_dask(X: DeviceArray, kernel: Kernel) -> Reduced:
     from dask.delayed import delayed
 
     # One key for the kernel, so that its arrays travel once to each worker.
     shared = delayed(partial(as_task, kernel), traverse=False, pure=False)
-    blocks = zip(X.to_delayed()[0], accumulate(X.chunks[1], initial=0), X.chunks[1], strict=False)
-    call = delayed(_call, nout=2, pure=False)
-    results = [tuple(call(shared, block, start)) for block, start, size in blocks if size]
-    terms, own = zip(*results, strict=True)
-    while len(terms) > 1:
-        groups = (terms[at : at + _FAN_IN] for at in range(0, len(terms), _FAN_IN))
-        terms = tuple(delayed(_total, pure=False)(group) for group in groups)
-    total, *pieces = compute(terms[0], *own)
-    return total, pieces
-
-
-def _call(kernel: Kernel, block: DeviceArray, start: int) -> tuple[Any, Any]:
-    return kernel(block, start)
+    starts = accumulate(X.chunks[1], initial=0)
+    blocks = zip(X.to_delayed(optimize_graph=False)[0], starts, X.chunks[1], strict=False)
+    call, combine = (delayed(function, pure=False) for function in (_call, _combined))
+    parts = [call(shared, block, start) for block, start, size in blocks if size]
+    while len(parts) > 1:
+        parts = [combine(*parts[at : at + _FAN_IN]) for at in range(0, len(parts), _FAN_IN)]
+    reduced: Reduced = parts[0].compute()
+    return reduced
 
 
 def _cluster_memory() -> int:
