@@ -2,13 +2,27 @@
 --
 -- ICD-9 has three digits, V and two digits, or E000-E030 and E800-E999, and then the dot.
 -- ICD-10 has a letter, a digit and one more character, and then the dot. Both may leave it out.
-WITH cells AS (
+WITH titled AS (
     SELECT
         cell,
-        upper(tidy(cell)) AS written,
+        upper(tidy(cell)) AS whole,
         count(*) AS times
     FROM entries
     GROUP BY cell
+),
+
+-- A title may follow a code after a dash or a colon, unless it could hide a second code.
+cells AS (
+    SELECT
+        cell,
+        times,
+        if(
+            regexp_matches(whole, '^[A-Z\d]\d[A-Z\d.]{1,6} *[-–:] *\pL{3}')
+            AND NOT regexp_matches(whole, '[;,|/\s]([A-Z]\d\d|\d{3})'),
+            regexp_extract(whole, '^[A-Z\d.]+'),
+            whole
+        ) AS written
+    FROM titled
 ),
 
 lists AS (

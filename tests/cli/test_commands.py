@@ -12,8 +12,9 @@ from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output import DummyOutput
 
 import expression
+from nosomap import NosomapError
 from nosomap.cli.prompt import prompt
-from records import SMALL_TOML, stored_files
+from records import SMALL_JOB, SMALL_TOML, stored_files
 
 NUMERICAL = {"numpy", "scipy", "polars", "pyarrow", "duckdb", "dask", "sklearn", "matplotlib"}
 
@@ -78,6 +79,10 @@ def test_from_files_to_a_report(nosomap, tmp_path):
         (["run", "job.toml", "--set", "cohort.min_age=120"], "The cohort is empty"),
         (["run", "job.toml", "--name", "sim"], "already a dataset"),
         (["report", "absent"], "There is no run named 'absent'"),
+        (["sql", "FROM patients", "-w", "typo"], "There is no dataset in"),
+        (["sql", "SELECT 1", "-o", "workspace", "--format", "csv"], "not a folder: workspace"),
+        (["predict", "a", "sim", "-o", "kept.csv", "--unknown", "./kept.csv"], "its own file"),
+        (["predict", "a", "sim", "-o", "absent/scores.csv"], "There is no such folder"),
         (["init", "diagnoses"], "Did you mean 'diagnosis'"),
         (["simulate", "mimic", "new", "--patients", "0"], "Give 1 to"),
         (["list", "--workspace", "gs://bucket/key"], "Give a folder"),
@@ -155,6 +160,18 @@ def test_submit_refuses_a_mistaken_job_before_it_looks_for_the_cluster(
     refused = nosomap("submit", tmp_path / "job.toml", "--scheduler", "tcp://127.0.0.1:9")
     assert (refused.code, message in refused.err) == (2, True), refused.err
     assert "job" not in nosomap("list").out
+
+
+def test_a_query_may_open_with_a_comment_and_go_to_a_pipe(nosomap):
+    assert nosomap("sql", "-- one row\nSELECT 1 AS n", "-o", "-").out == "n\n1\n"
+
+
+def test_a_report_overwrites_nothing_but_a_page(simulated, tmp_path):
+    run = simulated.cohort(SMALL_JOB, quiet=True)
+    (job := tmp_path / "job.toml").write_text("precious")
+    with pytest.raises(NosomapError, match=r"ends in \.html"):
+        run.report(job)
+    assert job.read_text() == "precious"
 
 
 def test_the_prompt_takes_several_lines_and_survives_a_mistake(simulated, capsys):

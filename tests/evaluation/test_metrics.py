@@ -128,3 +128,8 @@ def test_the_interval_over_repeats_covers_the_true_auc(shift):
         covered.append(interval.low <= np.mean(truths) <= interval.high)
         assert interval.high - interval.low < 0.35
     assert np.mean(covered) >= 0.92
+
+
+def test_a_difference_of_shares_stays_within_its_range():
+    estimate, _ = difference([Measured(0.55, 0.2, 6), Measured(0.9, 0.2, 6)], 0.3)
+    assert estimate.low < estimate.value < estimate.high == 1

@@ -6,14 +6,16 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
 from distributed import LocalCluster
 
+from hosts import until
 from nosomap import NosomapError
 from nosomap.compute import cluster
-from nosomap.studies.diagnosis import stages
+from nosomap.studies.diagnosis import stages, study
 from records import SMALL_JOB, SMALL_TOML, stored_files
 
 RESULTS = ("cohort", "features", "embeddings", "predictions", "metrics")
@@ -92,6 +94,38 @@ def test_a_changed_job_replaces_the_tables_only_when_it_succeeds(simulated, monk
     with pytest.raises(RuntimeError, match="disk on fire"):
         simulated.run(SMALL_JOB, overrides={"seed": 1}, quiet=True)
     assert simulated.result("diagnosis").metrics.equals(before)
+
+
+def test_a_dataset_stays_while_a_job_reads_it(simulated, simulated_files, monkeypatch):
+    def meddle(*arguments):
+        for change in (
+            lambda: simulated.remove("sim"),
+            lambda: simulated.load(simulated_files, "sim", replace=True),
+        ):
+            with pytest.raises(NosomapError, match="The job 'diagnosis' is reading 'sim'"):
+                change()
+        raise NosomapError("both were refused")
+
+    monkeypatch.setattr(study, "draw_cohort", meddle)
+    with pytest.raises(NosomapError, match="both were refused"):
+        simulated.cohort(SMALL_JOB, quiet=True)
+    simulated.remove("sim")
+
+
+def test_ctrl_c_stops_a_run_in_the_middle_of_a_long_task(simulated, tmp_path):
+    (job := tmp_path / "job.toml").write_text(SMALL_TOML)
+    endless = "--set", "embedding={epochs=100, dimensions=512}"
+    command = [sys.executable, "-m", "nosomap", "-w", simulated.store.root, "run", job, *endless]
+    listens = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=listens
+    ) as process:
+        until(lambda: list(simulated.store.root.glob("schemas/job/embedding-*/*@try*")))
+        process.send_signal(signal.SIGINT)
+        said = process.communicate()[1]
+    assert (process.returncode, said.count("Run the same command to resume")) == (130, 1)
+    assert not list(simulated.store.root.glob("schemas/job/embedding-*/*.done.json"))
+    assert not simulated.status("job").is_live
 
 
 def test_new_data_under_the_same_name_is_not_taken_for_the_old(simulated, tmp_path):

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 import pytest
+from xlsxwriter import Workbook
 
 from nosomap import NosomapError
 from nosomap.sources import column_mapping
@@ -51,6 +52,13 @@ def binary(write, **types):
     return convert
 
 
+def workbook(**sheets):
+    with Workbook(out := io.BytesIO()) as book:
+        for name, text in sheets.items():
+            pl.read_csv(text.encode(), infer_schema=False).write_excel(book, name)
+    return out.getvalue()
+
+
 def dates(spelling):
     return lambda text: re.sub(r"(\d{4})-(\d\d)-(\d\d)", spelling, text)
 
@@ -69,6 +77,8 @@ FORMS = {
         .replace("I10,,", "I10 ")
     ),
     "dotted": dotted,
+    "with titles": lambda _: re.sub("(0389|F319|I10)", r"\1 - Some disorder", WIDE),
+    "notes on the first sheet": lambda text: workbook(Notes="Field,Meaning\n", Data=text),
     "German": lambda text: dates(r"\3.\2.\1")(dotted(text).replace(",", ";").replace(".8", ",8")),
     "American": dates(r"\2/\3/\1 2:30 PM"),
     "compact": dates(r"\1\2\3"),
@@ -138,6 +148,21 @@ def test_rows_that_cannot_be_used_are_counted(workspace, load):
         *("stays have no known age", "stays have no date"),
     ):
         assert f"<11 {note}" in noted(dataset)
+
+
+def test_a_refusal_says_which_sheet_was_read(load):
+    with pytest.raises(NosomapError, match=r"Read the sheet 'Notes' .* and not 'Data'"):
+        load(workbook(Notes="Field,Meaning\n" + "dx,A code\n" * 9, Data=WIDE))
+
+
+def test_a_title_never_hides_a_second_code(workspace, load):
+    load(WIDE.replace("F319", "F319 - Bipolar; I10 - Hypertension"))
+    assert workspace.sql("SELECT count(*) FROM x.left_out WHERE reason = 'not_icd'").item() == 1
+
+
+def test_the_year_9999_is_no_death(workspace, load):
+    load("MRN,age,dx1,dod\nA,50,F319,9999-12-31\nB,60,I10,2020-02-03\n")
+    assert workspace.sql("SELECT count(died) FROM x.patients").item() == 1
 
 
 def test_a_stated_version_settles_a_code_that_fits_both(workspace, load):

@@ -84,7 +84,7 @@ def test_an_audit_that_misses_planted_flips_says_so_first(workspace, tmp_path):
     assert "the audit is weak here: it noticed 0%" in run.report().read_text()
     run = workspace.run(QUICK, overrides={"group": "donor"}, quiet=True)
     assert "the audit is weak" not in run.report().read_text()
-    assert run.table("confounders").height == 0
+    assert run.table("confounders")["covariate"].to_list() == ["site"]
 
 
 def test_the_real_series_is_flagged_as_a_confounder(workspace, shared):
@@ -92,9 +92,20 @@ def test_the_real_series_is_flagged_as_a_confounder(workspace, shared):
     workspace.load(folder / "matrix.csv.gz", "d", samples=folder / "labels.csv")
     overrides = {"label": "label", "map": {}, "preparation.scale": False, "evaluation.repeats": 1}
     run = workspace.run(QUICK, overrides=overrides, quiet=True)
-    assert run.table("confounders").select("covariate", "flagged").rows() == [("id_series", True)]
+    flagged = run.table("confounders").select("covariate", "flagged").rows()
+    assert flagged == [("disease", False), ("id_series", True)]
     assert run.table("map")["quantisation_error"].item() <= 146
     assert "Confounder: &#39;id_series&#39;" in run.report().read_text()
+
+
+def test_a_batch_that_follows_the_label_is_called_out_unasked(workspace, tmp_path):
+    X, y = planted()
+    site, plate = np.array(["north", "south"])[y], np.where(y, "c", ["a", "a", "b", "b"] * 15)
+    X[plate == "b", 100:250] += 3
+    load(workspace, tmp_path, X, diagnosis=names(y), site=site, plate=plate)
+    run = workspace.run(QUICK, quiet=True)
+    assert dict(run.table("confounders")["covariate", "flagged"].rows())["plate"]
+    assert "site&#39; settles the label" in run.report().read_text()
 
 
 def test_on_noise_nothing_changes_and_only_the_papers_protocol_scores(workspace, tmp_path):

@@ -120,3 +120,25 @@ def test_too_few_matches_say_how_to_get_more(simulated):
         simulated.run(SMALL_JOB, overrides={"cohort": {"cases": "bipolar"}}, quiet=True)
     with pytest.raises(NosomapError, match="few share the paper's month"):
         simulated.run(SMALL_JOB, overrides={"evaluation.protocols": "as_published"}, quiet=True)
+
+
+def test_the_methods_claim_no_matching_that_the_data_did_not_allow(simulated, tmp_path):
+    stays = simulated.sql("""
+        SELECT sex, age, icd_version, string_agg(code, ';' ORDER BY position) AS dx1,
+            '' AS dx2 FROM diagnoses JOIN visits USING (subject_id, visit_id)
+        JOIN patients USING (subject_id) GROUP BY visit_id, sex, age, icd_version ORDER BY ALL""")
+    stays.write_csv(tmp_path / "stays.csv")
+    (tmp_path / "columns.toml").write_text('patient = ""')
+    simulated.load(tmp_path / "stays.csv", "stays", columns=tmp_path / "columns.toml")
+    settings = {"data": "stays", "cohort.match": ["sex", "period"], "evaluation.models": "count"}
+    run = simulated.run(SMALL_JOB, overrides=settings | {"cohort.age_caliper": 0}, quiet=True)
+    run.export(tmp_path / "paper")
+    methods, page = (
+        " ".join((tmp_path / "paper" / file).read_text().split())
+        for file in ("methods.txt", "report.html")
+    )
+    assert "without replacement, on sex, and cases" in methods
+    assert "Controls were matched on sex." in page
+    assert "The data give no period" in page
+    for text in (methods, page):
+        assert "each stay counts as a patient" in text

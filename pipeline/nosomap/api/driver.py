@@ -12,7 +12,7 @@ from nosomap.runs.execution import Execution
 from nosomap.runs.progress import Progress
 from nosomap.settings import Job
 from nosomap.storage.store import Schema, Store
-from nosomap.studies.conduct import conduct
+from nosomap.studies.conduct import conduct, sources_of
 from nosomap.studies.job_file import read_job
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ def drive_here(
         with ready_client(scheduler, workers, device, attempt.folder) as client:
             yield client
 
-    with store.writing(name, "run") as attempt:
+    reads = [schema.name for schema in sources_of(store, job, name)]
+    with store.writing(name, "run", reads=reads) as attempt:
         execution = Execution(attempt, Progress(attempt, quiet=quiet), connect, device)
         return _drive(store, job, execution, cohort_only=cohort_only)
 
@@ -87,11 +88,7 @@ def drive_submitted(
 
 
 def _drive(store: Store, job: Job, execution: Execution, *, cohort_only: bool = False) -> Schema:
-    try:
-        schema = conduct(store, job, execution, cohort_only=cohort_only)
-    except KeyboardInterrupt:
-        execution.progress.say("Stopped. Run the same command to resume.")
-        raise
+    schema = conduct(store, job, execution, cohort_only=cohort_only)
     for note in schema.details["notes"]:
         execution.progress.say(f"Note: {note}")
     if not cohort_only:

@@ -64,6 +64,10 @@ class Run:
 
         A report in object storage is copied to the user's cache folder, for a browser to open.
         """
+        if output is not None and Path(output).suffix.lower() not in (".html", ".htm"):
+            raise NosomapError(
+                f"The report is a web page, so name a file that ends in .html, and not {output}."
+            )
         page = stored_report(self.workspace.store, self.name)
         if output is None and not objects.holds(page):
             return page

@@ -30,8 +30,9 @@ _AHEAD_OF_TASKS = 10
 def submit(store: Store, job: Job, name: str, scheduler: str, device: Device) -> None:
     """Return once the job's driver has started, or is in the scheduler's queue."""
     with storage_faults():
-        study_of(job).check(job, *sources_of(store, job, name))
-        attempt = store.claim(name, "run", "queued")
+        sources = sources_of(store, job, name)
+        study_of(job).check(job, *sources)
+        attempt = store.claim(name, "run", "queued", reads=[schema.name for schema in sources])
     name, submission = attempt.status.name, attempt.status.job
     inputs = inputs_of(store, name, submission)
     try:

@@ -70,7 +70,7 @@ def load(table: tuple[str, ...], **options: Any) -> None:
     type=click.Choice(["table", "csv", "json", "parquet"]),
     help="Default: by the output file's ending, or a table.",
 )
-@output_option()
+@output_option("A .csv, .json, .parquet or .txt file, or - for CSV on standard output.")
 @workspace_option()
 def sql(query: str | None, form: str | None, output: Path | None) -> None:
     """Query datasets and runs with DuckDB SQL.
@@ -87,8 +87,17 @@ def sql(query: str | None, form: str | None, output: Path | None) -> None:
         prompt(workspace(), form)
     else:
         query = sys.stdin.read() if query is None else query
-        with workspace().session() as db:
-            answer(db, query, form, output)
+        here = workspace()
+        try:
+            with here.session() as db:
+                answer(db, query, form, output)
+        except NosomapError as error:
+            if "Catalog Error" in str(error) and not here.store.names():
+                raise NosomapError(
+                    f"There is no dataset in {here.store.root}. Check --workspace, or start with: "
+                    "nosomap load PATH --name NAME"
+                ) from error
+            raise
 
 
 @click.command("list")

@@ -26,6 +26,8 @@ Row = tuple[Any, ...]
 
 
 def answer(db: Session, query: str, form: str | None, output: Path | None = None) -> None:
+    if str(output) == "-":
+        form, output = form or "csv", None
     form = form or (_BY_ENDING.get(output.suffix.lower()) if output else "table")
     if form is None:
         raise NosomapError(f"End {output} in {', '.join(_BY_ENDING)}, or give a --format.")

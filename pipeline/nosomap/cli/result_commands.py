@@ -9,6 +9,7 @@ import click
 
 from nosomap.cli.options import PATH, Decorator, output_option, workspace, workspace_option
 from nosomap.errors import NosomapError
+from nosomap.storage.files import require_place
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +19,7 @@ _ENDINGS = (".csv", ".json", ".parquet")
 
 @click.command()
 @click.argument("name")
-@output_option()
+@output_option("Copy it to this .html file.")
 @workspace_option()
 def report(name: str, output: Path | None) -> None:
     """Print the path of a run's report, or copy the report."""
@@ -70,9 +71,7 @@ def predict(
     from nosomap.cli.printing import print_prediction
 
     files = {"predictions": output, "validation": validation, "unknown": unknown}
-    for file in files.values():
-        if file and str(file) != "-" and file.suffix.lower() not in _ENDINGS:
-            raise NosomapError(f"End {file} in {', '.join(_ENDINGS)}.")
+    _check([file for file in files.values() if file])
     found = workspace().predict(
         name, dataset, gem=gem, strongest=strongest if output else 0, label=label
     )
@@ -88,16 +87,24 @@ def predict(
         print("For a row per patient or sample, add --output FILE.", file=sys.stderr)
 
 
+def _check(files: list[Path]) -> None:
+    places = [file.expanduser().resolve() for file in files]
+    for file, place in zip(files, places, strict=True):
+        if places.count(place) > 1:
+            raise NosomapError(f"Two tables would go to {file}. Give each its own file.")
+        if str(file) != "-":
+            if file.suffix.lower() not in _ENDINGS:
+                raise NosomapError(f"End {file} in {', '.join(_ENDINGS)}.")
+            require_place(place)
+
+
 def _write(frame: "pl.DataFrame", file: Path) -> None:
     from nosomap.cli.query_results import answer
     from nosomap.storage.session import session
 
     with session() as db:
         db.connection.register("found", frame)
-        if str(file) == "-":
-            answer(db, "FROM found", "csv")
-        else:
-            answer(db, "FROM found", None, file.expanduser())
+        answer(db, "FROM found", None, file.expanduser())
 
 
 COMMANDS = report, export, predict

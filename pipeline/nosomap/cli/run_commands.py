@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from nosomap.cli.interrupts import resumable
 from nosomap.cli.options import (
     device_option,
     job_options,
@@ -17,6 +18,7 @@ from nosomap.errors import NosomapError, suggest
 
 @click.command()
 @workspace_option()
+@resumable()
 def demo() -> None:
     """Simulate data, and run every study on it."""
     from nosomap.api.demo import run_demo
@@ -51,6 +53,7 @@ def init(job: str | None) -> None:
 @scheduler_option()
 @workers_option
 @workspace_option()
+@resumable()
 def cohort(**options: Any) -> None:
     """Draw only a job's cohort, with its attrition and balance."""
     from nosomap.cli.printing import print_cohort
@@ -64,6 +67,7 @@ def cohort(**options: Any) -> None:
 @workers_option
 @device_option
 @workspace_option()
+@resumable()
 def run(**options: Any) -> None:
     """Run a job, or resume it, and print its answer."""
     from nosomap.cli.printing import print_result

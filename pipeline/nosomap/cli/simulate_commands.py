@@ -11,6 +11,7 @@ _seed_option = click.option("--seed", default=0)
 
 
 @click.group()
+@workspace_option(hidden=True)
 def simulate() -> None:
     """Write simulated data in the real file formats."""
 

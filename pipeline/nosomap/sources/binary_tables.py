@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MAX_WORKBOOK = 2 * 10**9  # bytes, unzipped: a workbook is read whole
+_NOTES_TO_TABLE = 10
 
 
 def is_parquet(path: Path) -> bool:
@@ -70,8 +71,10 @@ def workbook_cells(path: Path, rows: int | None = None) -> tuple["pl.DataFrame",
         filled = [sheet for sheet in texts if sheet.height and sheet.visible == "visible"]
         if not filled:
             raise NosomapError(f"{path} has only empty sheets. Give the workbook with the table.")
-        # A cover sheet has one column.
-        sheet = next((sheet for sheet in filled if sheet.width > 1), filled[0])
+        # A cover sheet has one column, and notes are small beside the table.
+        least = max(sheet.width * sheet.total_height for sheet in filled) / _NOTES_TO_TABLE
+        tables = (s for s in filled if s.width > 1 and s.width * s.total_height >= least)
+        sheet = next(tables, filled[0])
         text = sheet.to_polars()
         numbers = load(sheet.name, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
@@ -88,5 +91,8 @@ def workbook_cells(path: Path, rows: int | None = None) -> tuple["pl.DataFrame",
         for cells, exact in zip(text, numbers, strict=True)
     )
     unread = [other.name for other in filled if other.name != sheet.name]
-    note = f"Read the sheet '{sheet.name}' of {path}, and not {some(unread)}."
+    note = (
+        f"Read the sheet '{sheet.name}' of {path}, and not {some(unread)}. To read another, save "
+        "it as a file of its own."
+    )
     return pl.select(columns), [note] if unread else []

@@ -32,12 +32,14 @@ _REFUSED = {
 _NOTED = {
     "reversed_visits": "stays end before they begin. Their diagnoses count as known at admission.",
     "ageless_visits": "stays have no known age, so none of them can be an index stay.",
-    "unordered_visits": "stays have no date, and their patients have others. They are taken to "
-    "come last, in the order of their ids. If they do not, a study sees later diagnoses.",
     "empty_codes": "diagnoses have no code. Studies ignore them.",
     "stray_diagnoses": "diagnoses belong to no known stay. They can bar a control, "
     "but are never features.",
     "untitled_diagnoses": "diagnoses have a code with no title. They are kept.",
+}
+_CAUTIONED = {
+    "unordered_visits": "stays have no date, and their patients have others. They are taken to "
+    "come last, in the order of their ids. If they do not, a study sees later diagnoses.",
 }
 
 
@@ -50,6 +52,7 @@ class Origin:
     visits: str
     diagnoses: str
     notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)  # notes that every study must repeat
     other_rows: dict[str, int] = field(default_factory=dict)
     not_loaded: Sequence[str] = ()
 
@@ -77,7 +80,7 @@ def write_clinical(db: Session, draft: Draft, origin: Origin) -> Schema:
     shifted = db.value(f"SELECT median(year(admitted)) >= {_SHIFTED_FROM} FROM stays")
     db.set(shifted=bool(shifted))
     db.make("load/visits", "load/patients")
-    notes = [*origin.notes, *_checked(db, origin)]
+    notes = [*origin.notes, *_checked(db, origin), *origin.cautions]
     if shifted and not db.value("SELECT count(real_year) FROM visits"):
         notes.append("The dates are shifted into the future, so no study can match on the period.")
 
@@ -91,6 +94,7 @@ def write_clinical(db: Session, draft: Draft, origin: Origin) -> Schema:
         "buckets": buckets,
         "rows": rows | origin.other_rows,
         "notes": notes,
+        "cautions": origin.cautions,
         "not_loaded": list(origin.not_loaded),
     }
     return draft.finish(details, buckets)
@@ -121,5 +125,6 @@ def _checked(db: Session, origin: Origin) -> list[str]:
         if faults[fault]:
             cause = message.format(count=masked(faults[fault]), **vars(origin))
             raise NosomapError(f"{cause} Correct the file, or export or download it again.")
+    origin.cautions += counted(faults, _CAUTIONED)
     sexless = ["No patient has a known sex, so no study can match on it."] * faults["no_sexes"]
     return [*counted(faults, _NOTED), *sexless]

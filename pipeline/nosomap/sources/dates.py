@@ -6,6 +6,7 @@ from nosomap.errors import NosomapError
 from nosomap.storage.session import Session
 
 ORDERS = ("day first", "month first")
+_NEVER = 9999  # the year in which databases put what has not happened
 _DAY = r"\d\d?(st|nd|rd|th)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 # Loose enough for any spelling, and too tight for an id, which no message may show.
@@ -46,7 +47,8 @@ def read_dates(db: Session, cells: str, order: str | None = None) -> None:
     if either and not (order or not_day or not_month):
         raise UnknownOrderError(f"{_shown(either)} could have the day or the month first")
     column = (order or ORDERS[bool(not_day)]).replace(" ", "_")
-    db.execute(f"CREATE OR REPLACE VIEW dates AS SELECT cell, {column} AS reading FROM times")
+    reading = f"if(year({column}) < {_NEVER}, {column}, NULL) AS reading"
+    db.execute(f"CREATE OR REPLACE VIEW dates AS SELECT cell, {reading} FROM times")
 
 
 def _shown(cell: str) -> str:

@@ -61,6 +61,7 @@ def load_extract(draft: Draft, path: Path, mapping: Path | None) -> Schema:
         doubts = _read_stays(db, columns, causes)
         draft.claim({"extract": checksum(path), "columns": digest(reading)})
         origin.notes += [*_described(columns), *counted(doubts, _NOTED)]
+        origin.cautions += _cautions(columns)
         if doubts["alike_ids"]:
             origin.notes.append(
                 "Some patient ids differ only in letter case or leading zeros. They count as "
@@ -192,7 +193,8 @@ def _checked_codes(db: Session, columns: Columns) -> Iterator[str]:
         raise NosomapError(
             f"{masked(used)} entries of {label} in {some(columns.names('codes'))} are codes of a "
             f"known ICD version, and {masked(unused)} are not. With --columns, name the right "
-            "columns as codes, and give icd_version = 9, 10 or its column."
+            "columns as codes, and give icd_version = 9, 10 or its column. A cell may hold codes, "
+            "or one code with its title after a dash or a colon."
         )
     if zeros["no_leading_zero"]:
         yield f"No ICD-9 code starts with 0, so 0389 may have become 389, another code. {fix}"
@@ -209,12 +211,16 @@ def _described(columns: Columns) -> Iterator[str]:
     header = columns.table.header
     if unread := [name for at, name in enumerate(header) if name and at not in taken]:
         yield f"Did not read the columns: {', '.join(unread)[:600]}."
+    if not read.keys() & set(_DATES[:2]):
+        yield "No column gives a date, so no study can match on the period."
+
+
+def _cautions(columns: Columns) -> Iterator[str]:
+    read = {role for role, places in columns.places.items() if places}
     if "patient" not in read:
         yield (
             "With no patient id, each stay counts as a patient. Anyone with several stays can be "
             "on both sides of a split, which flatters a model."
         )
-    if not read.keys() & set(_DATES[:2]):
-        yield "No column gives a date, so no study can match on the period."
-        if "patient" in read and "visit" not in read and len(columns.places["codes"]) == 1:
-            yield "Each patient's rows count as one stay, so a study sees later diagnoses too."
+    elif not read & {"visit", *_DATES[:2]} and len(columns.places["codes"]) == 1:
+        yield "Each patient's rows count as one stay, so a study sees later diagnoses too."

@@ -3,6 +3,7 @@
 Each reader is imported only when it is needed, since imports are most of a small load's time.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,24 @@ class Source:
 
 
 def load(store: Store, source: Source, name: str, *, replace: bool) -> Schema:
+    try:
+        return _load(store, source, name, replace=replace)
+    except NosomapError as error:
+        if sheets := [*_sheet_notes(source.path), *_sheet_notes(source.samples)]:
+            raise type(error)("\n".join([str(error), *sheets])) from error
+        raise
+
+
+def _sheet_notes(path: Path | None) -> list[str]:
+    """A refusal makes no sense to somebody who meant another sheet."""
+    from nosomap.sources.binary_tables import is_workbook, workbook_cells
+
+    with suppress(NosomapError):
+        return workbook_cells(path, 1)[1] if path and is_workbook(path) else []
+    return []
+
+
+def _load(store: Store, source: Source, name: str, *, replace: bool) -> Schema:
     file = omics_file(source.path)
     if file and source.tables:
         raise NosomapError(f"--table is for MIMIC and OMOP, and {file} is neither. Leave it out.")

@@ -10,6 +10,7 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -52,7 +53,10 @@ def _machine() -> str:
 
 @dataclass(frozen=True)
 class Status:
-    """`job` names one run or submission, through every attempt that Dask makes at it."""
+    """`job` names one run or submission, through every attempt that Dask makes at it.
+
+    `reads` are the schemas that must stay as they are while it is live.
+    """
 
     name: str
     state: State
@@ -68,6 +72,7 @@ class Status:
     total: int = 0
     error: str = ""
     log: list[str] = field(default_factory=list, repr=False)
+    reads: list[str] = field(default_factory=list)
 
     @property
     def is_live(self) -> bool:
@@ -126,7 +131,13 @@ class Attempt:
     Dask starts a driver again only when it has given the last one up.
     """
 
-    def __init__(self, folder: Path, state: State = "running", job: str | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        state: State = "running",
+        job: str | None = None,
+        reads: Sequence[str] = (),
+    ) -> None:
         self.folder = folder
         self._stop: Interrupted | None = None
         self._ended, self._writing = threading.Event(), threading.Lock()
@@ -152,6 +163,7 @@ class Attempt:
             before.started if job and before else time.time(),
             time.time(),
             log=before.log if job and before else [],
+            reads=before.reads if job and before else list(reads),
         )
         self._file = folder / f"{self.status.number}.json"
         self._key = f"{self.status.job}-{self.status.number}"

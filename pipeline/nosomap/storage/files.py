@@ -14,6 +14,9 @@ from typing import Any
 from nosomap.errors import Interrupted, NosomapError
 from nosomap.storage import objects
 
+# polars gives only the last when it cannot write a Parquet file's metadata.
+_FULL_DISK = *map(os.strerror, (errno.ENOSPC, errno.EDQUOT)), "thrift: transport error"
+
 
 def unique_name(prefix: str) -> str:
     return f"{prefix}-{os.urandom(6).hex()}"
@@ -47,11 +50,18 @@ def delete_if_empty(folder: Path) -> None:
             folder.rmdir()
 
 
+def require_place(path: Path) -> None:
+    """Whether a local file could be written, before any work goes into it."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "There is no such folder", str(path.parent))
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "Name a file, and not a folder", str(path))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of the local `path` if the block succeeds."""
-    if not path.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "There is no such folder", str(path.parent))
+    require_place(path)
     scratch = path.with_name(unique_name(".partial"))
     try:
         yield scratch
@@ -122,7 +132,7 @@ def storage_faults() -> Iterator[None]:
         raise
     except Exception as error:
         again = "and run the same command again. What had finished is kept."
-        if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+        if any(sign in str(error) for sign in _FULL_DISK):
             raise Interrupted(
                 f"The disk is full. Make room in the workspace and the temporary folder, {again}"
             ) from error

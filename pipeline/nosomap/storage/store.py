@@ -3,7 +3,7 @@
 import json
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -138,24 +138,41 @@ class Store:
         return [s for name in sorted(filter(_NAME.fullmatch, names)) if (s := self.status(name))]
 
     def claim(
-        self, name: str, kind: Kind, state: State = "running", job: str | None = None
+        self,
+        name: str,
+        kind: Kind,
+        state: State = "running",
+        job: str | None = None,
+        reads: Sequence[str] = (),
     ) -> Attempt:
         existing = self.find(name)
         if existing and existing.kind != kind:
             raise NosomapError(
                 f"'{name}' is already a {existing.kind}. Give this {kind} another --name."
             )
+        if existing:
+            self._require_unread(existing.name)
         self.created()
-        return Attempt(self.attempts(name), state, job)
+        return Attempt(self.attempts(name), state, job, reads)
+
+    def _require_unread(self, name: str) -> None:
+        for reader in self.statuses():
+            if reader.is_live and name in reader.reads:
+                raise NosomapError(
+                    f"The job '{reader.name}' is reading '{name}'. Wait for it, or stop it with: "
+                    f"nosomap cancel {reader.name}"
+                )
 
     @contextmanager
-    def writing(self, name: str, kind: Kind, job: str | None = None) -> Iterator[Attempt]:
+    def writing(
+        self, name: str, kind: Kind, job: str | None = None, reads: Sequence[str] = ()
+    ) -> Iterator[Attempt]:
         """Hold the right to write a schema, and record how that ends.
 
         A load leaves no record, and nor does a mistake that its user is there to see.
         """
         with storage_faults():
-            attempt = self.claim(name, kind, job=job)
+            attempt = self.claim(name, kind, job=job, reads=reads)
         state: State | None = "finished"
         message = ""
         try:
@@ -201,6 +218,7 @@ class Store:
         if not listing(folder) and not listing(attempts):
             known = [status.name for status in self.statuses()]
             raise NosomapError(f"Nothing is named '{name}'. {suggest(name, known)}")
+        self._require_unread(folder.name)
         self.created()
         attempt = Attempt(attempts)
         try:

@@ -42,7 +42,7 @@ def sources_of(store: Store, job: Job, name: str) -> list[Schema]:
             "data. Set data to another dataset; nosomap list shows them."
         )
     words = job.sql_words - {dataset.name, name.lower()}
-    return [dataset, *(schema for schema in store.schemas() if schema.name in words)]
+    return [dataset, *(each for each in (store.schemas() if words else ()) if each.name in words)]
 
 
 def checksums(job: Job, execution: Execution) -> dict[str, str]:

@@ -9,6 +9,7 @@ from nosomap.storage.session import Session
 
 DISTINCT_P = 0.05
 _PRINTED = 15
+_SETTLES = 0.99
 
 
 def short_table(db: Session, details: Record) -> Table:
@@ -64,8 +65,9 @@ def _self_test(db: Session, details: Record) -> Iterator[str]:
         SELECT count_if(planted != given), count_if(planted != given AND suggested = given),
             count_if(planted = given) FROM self_test""")[0]
     if planted:
+        rounds = details["job"]["self_test"]["repeats"]
         yield (
-            f"In a self-test of {details['job']['self_test']['repeats']} rounds, it restored "
+            f"In a self-test of {rounds} round{'s' * (rounds != 1)}, it restored "
             f"{restored} of {planted} labels that were flipped on purpose "
             f"({restored / planted:.0%}), and changed {harmed} that were not."
         )
@@ -101,7 +103,12 @@ def _warnings(db: Session, details: Record) -> Iterator[str]:
                 f"Confounder: '{name}' explains {', '.join(row['subtypes'])} better than the label "
                 "does. Those groups may reflect it, and not the disease."
             )
-        if row["label_p"] < 0.01 and row["explains_label"] > 0.1:
+        if row["label_p"] < 0.01 and row["explains_label"] > _SETTLES:
+            yield (
+                f"'{name}' settles the label. If it is a batch or a site, and no other name for "
+                "the classes, these data cannot tell its effect from theirs."
+            )
+        elif row["label_p"] < 0.01 and row["explains_label"] > 0.1:
             yield (
                 f"The label itself goes with '{name}' (p = {row['label_p']:.1g}), so a suspect may "
                 "only be unusual in that."

@@ -55,7 +55,7 @@ class Cases:
                     f"'{job.group}' has too few groups to hold some out. It should name the person."
                 )
             splits[f"repeat{repeat}"] = ~is_test
-        covariates = _covariates(samples, given, job.group)
+        covariates = _covariates(samples, job.group)
         control = _control(classes, job.control)
         return cls(
             samples.ids,
@@ -80,18 +80,18 @@ def _control(classes: list[str], asked: str | None) -> int | None:
     return classes.index(asked)
 
 
-def _covariates(samples: Samples, given: Codes, group: str | None) -> dict[str, Codes]:
-    """Those that the job names, or else every column that groups samples apart from the label."""
+def _covariates(samples: Samples, group: str | None) -> dict[str, Codes]:
+    """Those that the job names, or else every other column that groups the samples.
+
+    One that follows the label is kept: that is how the worst batch effects look.
+    """
     if samples.covariates:
         return {name: _levels(samples.sheet[name]) for name in samples.covariates}
     found = {}
     people = [column_named(samples.sheet, "group", group)] if group else []
     for column in samples.sheet.drop({"sample_id", samples.label, *people}):
         levels = _levels(column)
-        count = len(np.unique(levels))
-        pairs = len(np.unique(np.column_stack([levels, given]), axis=0))
-        restates_label = pairs in (count, given.max() + 1)
-        if 1 < count <= len(given) / 3 and not restates_label:
+        if 1 < len(np.unique(levels)) <= len(levels) / 3:
             found[column.name] = levels
     return dict(list(found.items())[:_MOST_UNNAMED])
 

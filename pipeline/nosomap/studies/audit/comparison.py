@@ -125,7 +125,7 @@ def summarise(out: Path, files: list[Path], test_fraction: float) -> None:
     rows, by = [], ("protocol", "features", "model", "metric")
     for key, group in repeats.filter(variant=GAIN).group_by(by, maintain_order=True):
         gains = [Measured(*row) for row in group.select("value", "variance", "size").rows()]
-        estimate, p = difference(gains, test_fraction)
+        estimate, p = difference(gains, test_fraction, LARGEST.get(str(key[-1]), 1))
         rows.append({**dict(zip(by, key, strict=True)), **asdict(estimate), "p": p})
     gained = pl.DataFrame(rows, schema_overrides={"sd": pl.Float64})
     gained.write_parquet(out / "comparisons.parquet")

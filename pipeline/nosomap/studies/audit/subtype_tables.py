@@ -96,6 +96,12 @@ def _tests(
 
     A subtype can be one class's share of a batch. Only the second test shows that.
     """
+    # What the label settles cannot explain anything better than the label does.
+    rivals = {
+        name: levels
+        for name, levels in cases.covariates.items()
+        if len(set(zip(levels, cases.given, strict=True))) > len(cases.classes)
+    }
     rows = []
     for subtype, (inside, label) in subtypes.items():
         everyone = inside.astype(int)
@@ -104,7 +110,7 @@ def _tests(
             ("all samples", everyone, by_label),
             (cases.classes[label], np.where(labels == label, everyone, -1), 0.0),
         ]
-        for covariate, levels in cases.covariates.items():
+        for covariate, levels in rivals.items():
             for among, target, rival in scopes:
                 share, p = explained(target, levels, seed)
                 rows.append((subtype, covariate, among, share, rival, p))

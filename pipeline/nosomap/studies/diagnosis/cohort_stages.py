@@ -17,6 +17,7 @@ from nosomap.studies.diagnosis.job import DiagnosisJob
 _LISTS = {"cases", "controls", "related", "hide", "include", "exclude"}
 _MATCHING = {"match", "age_caliper", "max_cases"}
 _LAST_INCLUSION_STEP = 6
+_MAY_BE_UNKNOWN = {"sex": "sex", "period": "real_year", "month": "month_admitted"}
 
 LOOSEN = (
     "To match more, widen cohort.age_caliper, or match on less: "
@@ -40,6 +41,7 @@ class Cohorts:
     matching: Stage
     sizes: dict[Design, Size]
     notes: list[str]
+    unknown_keys: list[str]
 
     @property
     def definition_folder(self) -> Path:
@@ -112,6 +114,14 @@ def draw_cohorts(
     with session(task=True) as db:
         db.view("notes", definition.files("notes"))
         notes = [row[0] for row in db.rows("FROM notes")]
+        db.view("candidates", eligibility.files("candidates", "holdout"))
+        asked = {key for protocol in job.protocols for key in job.cohort_under(protocol).match}
+        unknown: list[str] = [
+            key
+            for key, column in _MAY_BE_UNKNOWN.items()
+            if key in asked and not db.rows(f"FROM candidates WHERE {column} IS NOT NULL LIMIT 1")
+        ]
+        notes += [f"The data give no {key}, so controls were not matched on it." for key in unknown]
         sizes = {}
         for design in designs:
             db.view(
@@ -121,7 +131,7 @@ def draw_cohorts(
             db.view("cohort", [matching.file(design.name, "cohort")])
             sets = db.value("SELECT count(*) FROM cohort WHERE is_case")
             sizes[design] = size_of(db.records("FROM attrition ORDER BY step"), sets)
-    return Cohorts(designs, definition, matching, sizes, notes)
+    return Cohorts(designs, definition, matching, sizes, notes, unknown)
 
 
 def size_of(attrition: Sequence[dict[str, Any]], matched_sets: int) -> Size:

@@ -112,6 +112,6 @@ def _scope(
         yield f"Patients with no code that it knows have no score: {roughly(unscored)}."
     if outside := int((~predictions["in_population"]).sum()):
         yield (
-            f"Patients outside the job's ages or sex, on whose like it was never tested "
-            f"(in_population is false): {roughly(outside)}."
+            "Patients with no stay, or outside the job's ages or sex, on whose like it was never "
+            f"tested (in_population is false): {roughly(outside)}."
         )

@@ -20,7 +20,7 @@ def check(job: DiagnosisJob, dataset: Schema, *others: Schema) -> None:
 
 
 def draw_cohort(run: Runner, job: DiagnosisJob, dataset: Schema, *others: Schema) -> Findings:
-    return _described(job, draw_cohorts(run, job, dataset, others, redraw=False))
+    return _described(job, dataset, draw_cohorts(run, job, dataset, others, redraw=False))
 
 
 def investigate(run: Runner, job: DiagnosisJob, dataset: Schema, *others: Schema) -> Findings:
@@ -29,14 +29,20 @@ def investigate(run: Runner, job: DiagnosisJob, dataset: Schema, *others: Schema
     from nosomap.studies.diagnosis.stages import evaluate  # the slow imports
 
     tables, model = evaluate(run, job, dataset, cohorts)
-    drawn = _described(job, cohorts)
+    drawn = _described(job, dataset, cohorts)
     return Findings({**drawn.tables, **tables}, drawn.notes, {**drawn.details, **model})
 
 
-def _described(job: DiagnosisJob, cohorts: Cohorts) -> Findings:
+def _described(job: DiagnosisJob, dataset: Schema, cohorts: Cohorts) -> Findings:
     prevalence = job.evaluation.prevalence or cohorts.sizes[cohorts.designs[0]].prevalence
-    details = {"prevalence": prevalence, "sql": _queries()}
-    return Findings(cohorts.tables(), [*cohorts.notes, *_losses(cohorts)], details)
+    cautions = dataset.details["cautions"]
+    details = {
+        "prevalence": prevalence,
+        "sql": _queries(),
+        "unknown_keys": cohorts.unknown_keys,
+        "cautions": cautions,
+    }
+    return Findings(cohorts.tables(), [*cautions, *cohorts.notes, *_losses(cohorts)], details)
 
 
 def _losses(cohorts: Cohorts) -> Iterator[str]:

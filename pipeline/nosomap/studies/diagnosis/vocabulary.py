@@ -1,5 +1,6 @@
 """How a model reads a new dataset's codes: as they are, through a mapping, or not at all."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import polars as pl
@@ -111,8 +112,8 @@ def coverage(codes: pl.DataFrame, known: Sequence[str], dataset: Schema) -> Iter
         )
     if share > MOST_UNKNOWN:
         raise NosomapError(
-            f"The model does not know {share:.0%} of the diagnoses in '{dataset.name}', and can "
-            f"do without at most {MOST_UNKNOWN:.0%}."
+            f"The model does not know {math.ceil(100 * share)}% of the diagnoses in "
+            f"'{dataset.name}', and can do without at most {MOST_UNKNOWN:.0%}."
             + (fix or " Train it on records that are coded like these.")
         )
     if mapped:
