@@ -134,10 +134,9 @@ def vip_selector(scratch):
 
 def plaid_biclustering(scratch):
     for times in (1, 5):
-        X, masks = planted.planted(SEED, 3)
-        X = np.kron(X, np.ones((times, times)))
-        X += np.random.default_rng(SEED).normal(size=X.shape) * (times > 1)
-        truth = tuple(np.repeat(mask, times, axis=1) for mask in masks)
+        truth = tuple(np.repeat(mask, times, axis=1) for mask in planted.planted(SEED, 3)[1])
+        X = 3.0 * truth[0].T @ truth[1]
+        X += np.random.default_rng(SEED).normal(size=X.shape)
         result, *fits = compared(
             f"PlaidBiclustering, {_shape(X)}",
             partial(nosomap.PlaidBiclustering(random_state=0).fit, X),

@@ -52,7 +52,7 @@ def unbounded(repeats: Sequence[Measured], test_fraction: float) -> Estimate:
     """For a metric with no bounds: a normal interval."""
     if not (defined := _defined(repeats)):
         return _UNDEFINED
-    return difference(defined, test_fraction)[0]
+    return difference(defined, test_fraction, math.inf)[0]
 
 
 def spread(values: Floats) -> Estimate:
@@ -71,12 +71,15 @@ def wilson(share: float, size: float) -> tuple[float, float]:
     return min(max(centre - half, 0), share), max(min(centre + half, 1), share)
 
 
-def difference(repeats: Sequence[Measured], test_fraction: float) -> tuple[Estimate, float]:
-    """For a paired difference: a normal interval, and the two-sided p of no difference."""
+def difference(
+    repeats: Sequence[Measured], test_fraction: float, largest: float = 1
+) -> tuple[Estimate, float]:
+    """For a paired difference: a normal interval within ±`largest`, and the two-sided p."""
     mean, sd, variance = _pool(repeats, test_fraction)
     error = math.sqrt(variance)
     p = math.erfc(abs(mean) / error / math.sqrt(2)) if error else float(mean == 0)
-    return Estimate(mean, sd, mean - _Z * error, mean + _Z * error), p
+    low, high = max(mean - _Z * error, -largest), min(mean + _Z * error, largest)
+    return Estimate(mean, sd, low, high), p
 
 
 def _defined(repeats: Sequence[Measured]) -> list[Measured]:

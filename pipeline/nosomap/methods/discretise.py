@@ -29,6 +29,10 @@ class Discretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.learn(columns_of(self, X, reset=True))
         return self
 
+    def fit_transform(self, X: Any, y: Any = None) -> Codes:
+        columns = columns_of(self, X, reset=True)
+        return self.learn(columns).codes(columns)
+
     def transform(self, X: Any) -> Codes:
         check_is_fitted(self)
         return self.codes(columns_of(self, X, reset=False))
@@ -48,19 +52,21 @@ class Discretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def codes(self, columns: list[Array]) -> Codes:
         """`transform`, for the result of `columns_of`."""
-        coded: list[Array] = []
-        for column, edges, states in zip(columns, self.edges_, self.states_, strict=True):
+        coded = np.zeros((len(columns), len(columns[0])), np.intp)
+        fitted = zip(columns, self.edges_, self.states_, strict=True)
+        for place, (column, edges, states) in enumerate(fitted):
             if (edges is None) != is_text(column):
                 raise NosomapError(
-                    f"Column {len(coded)} of X had {'text' if edges is None else 'numbers'} "
+                    f"Column {place} of X had {'text' if edges is None else 'numbers'} "
                     "in training. Give it the same type now."
                 )
             if edges is None:
                 at = np.minimum(np.searchsorted(states, column), len(states) - 1)
-                coded.append(np.where(states[at] == column, at, UNSEEN))
+                coded[place] = np.where(states[at] == column, at, UNSEEN)
             else:
-                coded.append((column > edges[:, None]).sum(axis=0, dtype=np.intp))
-        return np.array(coded).T
+                for edge in edges:
+                    coded[place] += column > edge
+        return coded.T
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
