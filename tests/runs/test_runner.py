@@ -6,12 +6,15 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 
+import polars as pl
 import psutil
 import pytest
 from distributed import LocalCluster
 
+import expression
 from hosts import until
 from nosomap import NosomapError
 from nosomap.compute import cluster
@@ -126,6 +129,44 @@ def test_ctrl_c_stops_a_run_in_the_middle_of_a_long_task(simulated, tmp_path):
     assert (process.returncode, said.count("Run the same command to resume")) == (130, 1)
     assert not list(simulated.store.root.glob("schemas/job/embedding-*/*.done.json"))
     assert not simulated.status("job").is_live
+
+
+LONG_SCRIPT = """
+import sys, nosomap
+from sklearn.dummy import DummyClassifier
+
+class Mine(DummyClassifier):
+    pass
+
+evaluation = {"repeats": int(sys.argv[2]), "permutations": 0, "models": ["svm"]}
+job = {"study": "response", "data": "x", "label": "label", "evaluation": evaluation}
+nosomap.Workspace(sys.argv[1]).run(job, sys.argv[3], workers=2, models={"mine": Mine()})
+"""
+
+
+def test_processes_need_no_main_guard_change_no_result_and_die_with_their_run(workspace, tmp_path):
+    expression.load(workspace, "x", expression.noise(0, 30))
+    (script := tmp_path / "script.py").write_text(LONG_SCRIPT)
+    command = [sys.executable, script, workspace.store.root]
+    with subprocess.Popen([*command, "200", "long"], stderr=subprocess.DEVNULL) as process:
+        until(lambda: list(workspace.store.root.glob("schemas/long/replicates-*/*.done.json")))
+        children = psutil.Process(process.pid).children()
+        process.kill()
+    assert len(children) >= 2
+    until(lambda: not any(map(is_alive, children)))
+
+    subprocess.run([*command, "200", "long"], check=True, capture_output=True)
+    short = {"evaluation": {"repeats": 60, "permutations": 0, "models": ["svm"]}}
+    on_threads = expression.study(workspace, "x", short).table("predictions")
+    predictions = workspace.result("long").table("predictions")
+    assert predictions.filter(pl.col("repeat") < 60, model="svm").equals(on_threads)
+    assert predictions.filter(model="mine")["repeat"].n_unique() == 200
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def test_new_data_under_the_same_name_is_not_taken_for_the_old(simulated, tmp_path):

@@ -15,6 +15,7 @@ from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
 from nosomap.compute.devices import GPU, Device, using
+from nosomap.compute.processes import processes_beside
 from nosomap.compute.threads import as_task, thread_budget
 from nosomap.errors import NosomapError
 
@@ -46,7 +47,7 @@ def connect(scheduler: str | None, workers: int | None, *, gpu: bool = False) ->
 @contextmanager
 def _embedded(workers: int, gpu: bool) -> Iterator[Client]:
     # Threads, because DuckDB, gensim, LightGBM and BLAS release the GIL, and because
-    # processes would each import those again and need a __main__ guard in the user's script.
+    # processes would each import those again.
     with (
         dask.config.set(_EMBEDDED_SETTINGS),
         threadpool_limits(1),
@@ -63,6 +64,7 @@ def _embedded(workers: int, gpu: bool) -> Iterator[Client]:
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
+        processes_beside(cluster.workers[0].executors, workers),
     ):
         yield client
 

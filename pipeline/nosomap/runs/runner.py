@@ -75,13 +75,15 @@ class Runner:
         *,
         on_arrays: bool = False,
         accelerated: bool = False,
+        holds_gil: bool = False,
     ) -> Started:
         """Call `work(out, *arguments)` for each part that has no checkpoint, beside other stages.
 
         `inputs` and a part's name must between them settle what that part writes into `out`, a
         local folder. Work `on_arrays` runs here, during the wait, and sends its own Dask arrays to
         the cluster. It is called as `work(out, saved, *arguments)`, and what it puts into `saved`
-        outlives a crash. `accelerated` work goes to workers with the run's device.
+        outlives a crash. `accelerated` work goes to workers with the run's device. Work that
+        `holds_gil` for long enough to repay their start is given processes.
         """
         check, progress = self.execution.attempt.check, self.execution.progress
         check()
@@ -105,7 +107,7 @@ class Runner:
         started, tasks = time.monotonic(), None
         if not on_arrays:
             with cluster_faults(name):
-                tasks = Tasks(self._client, folder, device, work, pending)
+                tasks = Tasks(self._client, folder, device, work, pending, holds_gil=holds_gil)
             self._cleanup.callback(tasks.cancel)
 
         def wait() -> Stage:

@@ -13,6 +13,7 @@ from distributed.client import ClosedClientError
 from distributed.comm.core import CommClosedError
 
 from nosomap.compute.devices import GPU, Device
+from nosomap.compute.processes import in_own_process
 from nosomap.errors import Interrupted, NosomapError
 from nosomap.runs.checkpoints import Part, fill
 from nosomap.storage.files import storage_faults, unique_name
@@ -25,15 +26,26 @@ class Tasks:
     """They are submitted at once. `ended` is when the last so far finished."""
 
     def __init__(
-        self, client: Client, folder: Path, device: Device, work: Callable[..., None], parts: Parts
+        self,
+        client: Client,
+        folder: Path,
+        device: Device,
+        work: Callable[..., None],
+        parts: Parts,
+        *,
+        holds_gil: bool,
     ) -> None:
         self._client, self._ready = client, SimpleQueue[Future[Any]]()
         self.ended = time.monotonic()
-        options = {"retries": _RETRIES, "resources": GPU if device == "gpu" else None}
+        options: dict[str, Any] = {
+            "retries": _RETRIES,
+            "resources": GPU if device == "gpu" else None,
+        }
+        task = (in_own_process, _task) if holds_gil else (_task,)
         name = folder.name.partition("-")[0]
         self._parts = {
             client.submit(
-                _task, folder, part, device, work, *args, key=unique_name(name), **options
+                *task, folder, part, device, work, *args, key=unique_name(name), **options
             ): part
             for part, args in parts.items()
         }

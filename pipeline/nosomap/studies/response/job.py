@@ -12,6 +12,7 @@ Edge = Annotated[list[str], Field(min_length=2, max_length=2)]
 
 # With fewer, no p-value could reach 0.05.
 FEWEST_PERMUTATIONS = 19
+_LONG_REPLICATES = 200  # A permutation's fit, of one model, takes a third as long as one of them.
 
 
 def _spelled(value: Any) -> Any:
@@ -58,6 +59,11 @@ class EvaluationSettings(Settings):
     permutations: int = Field(199, ge=0, le=100_000)
     permutation_repeats: int = Field(20, ge=1, le=1_000)
     strata: Annotated[list[str], OneOrMore, Distinct] | None = None
+
+    @property
+    def is_long(self) -> bool:
+        """Whether the fits, which are many small NumPy calls, repay the start of processes."""
+        return self.repeats + self.permutations * self.permutation_repeats / 3 >= _LONG_REPLICATES
 
     @field_validator("permutations")
     @classmethod

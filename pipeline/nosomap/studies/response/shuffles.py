@@ -31,9 +31,9 @@ def permutation_test(
     for number, stop in enumerate(_round_ends(rule), 1):
         batches = [range(at, min(at + size, stop + 1)) for at in range(start, stop + 1, size)]
         parts = {f"{b.start}-{b.stop}": (matrix, design, recipe, b) for b in batches}
-        files += run.stage(f"shuffles{number}", inputs, run_permutations, parts).files(
-            "permutations"
-        )
+        name = f"shuffles{number}"
+        stage = run.stage(name, inputs, run_permutations, parts, holds_gil=settings.is_long)
+        files += stage.files("permutations")
         observed, *permuted = read(files)["auc"]
         if verdict := rule.verdict(observed, permuted):
             return verdict, files

@@ -133,6 +133,7 @@ def _replicates(
             for recipe in recipes
             for batch in (range(at, min(at + REPLICATES_PER_TASK, total)) for at in starts)
         },
+        holds_gil=recipes[0].job.evaluation.is_long,
     )
 
 
