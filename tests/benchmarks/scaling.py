@@ -18,7 +18,7 @@ from nosomap.compute.threads import as_task
 from nosomap.storage.matrix import block_rows
 
 NODES = (8, 64)
-ROUNDS, QUERIES = 2, 96_000
+REPLICATES = 400
 BYTES_PER_SECOND = 1.25e8  # a gigabit link, through which everything is taken to pass
 SECONDS_PER_TASK = 1e-3  # the scheduler's
 
@@ -97,8 +97,9 @@ def som_beyond_memory(scratch):
     yield Result(what, seconds, megabytes=peak, note=note)
 
 
-def _som(X):
-    return FeatureSOM(epochs=20, full_epochs=20, tol=0, random_state=0).fit(X)
+def _som(side, X):
+    epochs = 8_000 // side**2
+    return FeatureSOM((side, side), epochs, full_epochs=epochs, tol=0, random_state=0).fit(X)
 
 
 def _density():
@@ -108,7 +109,10 @@ def _density():
 
 def _response(workspace, name, **where):
     job = {"study": "response", "data": "series", "label": "responder", "positive": "YES"}
-    job |= {"where": "time_point = 'baseline'", "evaluation": {"repeats": 400, "permutations": 0}}
+    job |= {
+        "where": "time_point = 'baseline'",
+        "evaluation": {"repeats": REPLICATES, "permutations": 0},
+    }
     workspace = Workspace(workspace)
     run = workspace.run(job, name, quiet=True, **where)
     (line,) = (line for line in workspace.logs(name) if " replicates " in line)
@@ -123,7 +127,7 @@ def _warm():
         import_module(library)
 
 
-def _alone(stage, workspace, name, barrier):
+def _alone(stage, size, workspace, name, barrier):
     """The seconds that one process takes for the whole stage, with no scheduler."""
     _warm()
     with threadpool_limits(1):
@@ -131,21 +135,21 @@ def _alone(stage, workspace, name, barrier):
             barrier.wait()
             return _response(workspace, name, workers=1)
         rng = np.random.default_rng(SEED)
-        data = intensities(SNPS) if stage == "fSOM" else rng.normal(size=(QUERIES, 160))
-        work = _som if stage == "fSOM" else _density().score_samples
+        data = intensities(SNPS) if stage == "fSOM" else rng.normal(size=(size, 160))
+        work = partial(_som, size) if stage == "fSOM" else _density().score_samples
         barrier.wait()
         return once(lambda: as_task(work, data))[0]
 
 
-def _in_processes(stage, workspace, count):
+def _in_processes(stage, size, workspace, count):
     spawn = multiprocessing.get_context("spawn")
     with spawn.Manager() as manager, ProcessPoolExecutor(count, spawn) as pool:
         barrier = manager.Barrier(count)
-        runs = [pool.submit(_alone, stage, workspace, f"p{k}", barrier) for k in range(count)]
+        runs = [pool.submit(_alone, stage, size, workspace, f"p{k}", barrier) for k in range(count)]
         return np.mean([run.result() for run in runs])
 
 
-def _on_workers(stage, workspace, count):
+def _on_workers(stage, size, workspace, count):
     """(seconds, a note)"""
     with workers(count) as client, threadpool_limits(1):
         client.run(_warm)
@@ -159,44 +163,52 @@ def _on_workers(stage, workspace, count):
         if stage == "fSOM":
             data = _blocks(SNPS, block_rows(SAMPLES))  # as the audit cuts them
         else:
-            data = rng.normal(size=(QUERIES, 160), chunks=(QUERIES // 16, -1))
+            data = rng.normal(size=(size, 160), chunks=(6_000, -1))
         wait(data := data.persist())
         if stage == "fSOM":
-            return _traced(client, lambda: _som(data))[:2]
+            return _traced(client, lambda: _som(size, data))[:2]
         density = _density()
         return _traced(client, lambda: density.score_samples(data).compute())[:2]
 
 
-def _speed_up(stage, workspace=None):
+def _speed_up(stage, size, unit, rounds, workspace=None):
     """Two cores seldom give twice the speed, so two independent processes set the standard."""
     alone, shared = {1: [], 2: []}, {1: [], 2: []}
-    for count in (1, 2) * ROUNDS:
-        alone[count].append(_in_processes(stage, workspace, count))
-        shared[count].append(_on_workers(stage, workspace, count))
+    for count in (1, 2) * rounds:
+        alone[count].append(_in_processes(stage, size, workspace, count))
+        shared[count].append(_on_workers(stage, size, workspace, count))
     (one, _), (two, traced) = min(shared[1]), min(shared[2])
     possible = 2 * min(alone[1]) / min(alone[2])
     note = (
         f"{one / two / possible:.0%} of two processes' {possible:.2f}; one process takes "
         f"{min(alone[1]):.3g} s; {traced}"
     )
-    yield Result(f"{stage}, two workers", two, "one worker", one, note=note)
+    yield Result(f"{stage}, {size:,} {unit}, two workers", two, "one worker", one, note=note)
 
 
 def two_workers_som(scratch):
-    return _speed_up("fSOM")
+    return _speed_up("fSOM", 20, "units a side", rounds=2)
+
+
+def longer_som(scratch):
+    return _speed_up("fSOM", 40, "units a side", rounds=1)
 
 
 def two_workers_kde(scratch):
-    return _speed_up("KDE")
+    return _speed_up("KDE", 96_000, "queries", rounds=2)
+
+
+def longer_kde(scratch):
+    return _speed_up("KDE", 192_000, "queries", rounds=1)
 
 
 def two_workers_bootstrap(scratch):
     workspace = scratch / "workspace"
     Workspace(workspace).load(simulate_expression(scratch / "series", seed=SEED), "series")
-    return _speed_up("bootstrap", workspace)
+    return _speed_up("bootstrap", REPLICATES, "replicates", 2, workspace)
 
 
 BENCHMARKS = [
-    *(two_workers_som, two_workers_kde, two_workers_bootstrap),
-    *(som_beyond_memory, population),
+    *(population, som_beyond_memory),
+    *(two_workers_som, longer_som, two_workers_kde, longer_kde, two_workers_bootstrap),
 ]
