@@ -1,8 +1,8 @@
 """Stored files and query results as polars frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import polars as pl
 from duckdb import DuckDBPyRelation
@@ -20,6 +20,16 @@ def scan(files: Path | Sequence[Path]) -> pl.LazyFrame:
 
 def read(files: Path | Sequence[Path]) -> pl.DataFrame:
     return scan(files).collect()
+
+
+def read_groups(files: Sequence[Path], *by: str) -> Iterator[pl.DataFrame]:
+    """The rows of each value of `by` in turn, in order, so that only those are in memory."""
+    holders: dict[tuple[Any, ...], list[Path]] = {}
+    for file in files:
+        for key in scan(file).select(by).unique(maintain_order=True).collect().iter_rows():
+            holders.setdefault(key, []).append(file)
+    for key, own in holders.items():
+        yield scan(own).filter(**dict(zip(by, key, strict=True))).collect()
 
 
 def as_frame(result: DuckDBPyRelation | None) -> pl.DataFrame:

@@ -1,22 +1,24 @@
 """The last stage of any study: subgroups, calibration and net benefit, from its predictions."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from nosomap.evaluation.calibration import calibration
 from nosomap.evaluation.decision import decision_curves
+from nosomap.evaluation.metrics import Measured
 from nosomap.evaluation.subgroups import accuracy, discrimination, memberships
 from nosomap.evaluation.summary import KEY, by_split, metrics, spreads
 from nosomap.privacy import SMALLEST_SHOWN
 from nosomap.runs.runner import Runner
 from nosomap.settings import Job
 from nosomap.storage.files import digest
-from nosomap.storage.frames import as_frame, read
+from nosomap.storage.frames import as_frame, read, read_groups, scan
 from nosomap.storage.session import session
 from nosomap.storage.store import Schema
 from nosomap.studies.omics.samples import as_text
@@ -26,8 +28,10 @@ _READS = ("predictions", "metrics", "cohort")
 _COLUMNS = {"sex": r"sex|gender", "age": r"age(_(in_)?(y|yrs?|years?))?"}
 _YEARS = r"(?i)^(\d+(?:\.\d+)?)\s*(?:y|yrs?|years?(?: old)?)?$"
 _SCORES = ("is_case", "probability")
+_WHO_WAS_TESTED = pl.col("^(variant|repeat|subject_id|sample_id|is_case)$")
 
 Tables = Mapping[str, Sequence[Path]]
+_Measure = Callable[..., Mapping[str, Measured]]
 
 
 @dataclass(frozen=True)
@@ -61,40 +65,65 @@ def appraise(
 
 
 def _write(out: Path, dataset: Schema, files: Tables, terms: _Terms) -> None:
-    predictions = read(files["predictions"]).with_columns(subgroup=pl.lit("all"))
-    holdout = pl.col("protocol") == "holdout"
+    """The predictions can be larger than a worker's memory, and no split spans two files."""
+    predicted, holdout = files["predictions"], pl.col("protocol") == "holdout"
     people = _patients(dataset, files["cohort"]) if files["cohort"] else _samples(dataset)
     who = [name for name in people.columns if name not in _COLUMNS]
-    tested = predictions.filter(holdout).drop("subgroup")
+    tested = _tested(predicted)
     groups = memberships(people.join(tested, on=who, how="semi"))
-    tested = tested.join(groups, on=who, maintain_order="left")
-    sizes = _sizes(tested, who[-1], terms.study)
+    sizes = _sizes(tested.join(groups, on=who), who[-1], terms.study)
     shown = sizes.filter(~pl.col("withheld")).select("variant", "subgroup")
-    tested = shown.join(tested, on=shown.columns, maintain_order="left_right")
+    groups = groups.filter(pl.col("subgroup").is_in(shown["subgroup"].implode()))
+
+    def within_groups(measure: _Measure, *columns: str) -> pl.DataFrame:
+        each = (
+            read(file).filter(holdout).join(groups, on=who, maintain_order="left")
+            for file in predicted
+        )
+        found = pl.concat(by_split(rows, measure, *columns) for rows in each)
+        return shown.join(found, on=shown.columns, maintain_order="left_right").select(
+            found.columns
+        )
 
     tables = {"subgroups": sizes}
     if terms.study == "audit":  # Its classifiers give classes, and no probabilities.
-        repeats = by_split(tested, accuracy, "label", "predicted")
-        tables["metrics"] = metrics(repeats, terms.test_fraction)
+        tables["metrics"] = metrics(
+            within_groups(accuracy, "label", "predicted"), terms.test_fraction
+        )
     else:
         # A study gives a Brier score to those models whose scores are probabilities.
         scored = read(files["metrics"]).filter(metric="brier").select(KEY)
-        risks = predictions.join(scored, on=KEY, how="semi", maintain_order="left")
+
+        def of_risks(rows: pl.DataFrame) -> pl.DataFrame:
+            return rows.join(scored, on=KEY, how="semi", maintain_order="left")
+
+        def risks(some: Sequence[Path]) -> pl.DataFrame:
+            return of_risks(read(some)).with_columns(subgroup=pl.lit("all"))
+
         if terms.study == "response":
-            repeats = by_split(tested, partial(discrimination, variance=False), *_SCORES, "called")
-            tables["metrics"] = pl.concat([_pooled_calibration(risks), spreads(repeats)])
+            repeats = within_groups(partial(discrimination, variance=False), *_SCORES, "called")
+            tables["metrics"] = pl.concat([_pooled_calibration(risks(predicted)), spreads(repeats)])
         else:
-            within = tested.join(scored, on=KEY, how="semi", maintain_order="left")
             parts = [
-                by_split(risks, calibration, *_SCORES),
-                by_split(tested, discrimination, *_SCORES, "called"),
-                by_split(within, calibration, *_SCORES),
+                *(by_split(risks([file]), calibration, *_SCORES) for file in predicted),
+                within_groups(discrimination, *_SCORES, "called"),
+                of_risks(within_groups(calibration, *_SCORES)),
             ]
             tables["metrics"] = metrics(pl.concat(parts), terms.test_fraction)
-        if risks.height:
-            tables["decision_curves"] = decision_curves(risks.filter(holdout), terms.prevalence)
+        by_model = (of_risks(rows.filter(holdout)) for rows in read_groups(predicted, *KEY))
+        if curves := [decision_curves(rows, terms.prevalence) for rows in by_model if rows.height]:
+            tables["decision_curves"] = pl.concat(curves)
     for table, frame in tables.items():
         frame.write_parquet(out / f"{table}.parquet")
+
+
+def _tested(predicted: Sequence[Path]) -> pl.DataFrame:
+    """Who was in each test set under holdout. Every model of a split has the same."""
+    found: dict[tuple[Any, ...], pl.DataFrame] = {}
+    for file in predicted:
+        rows = scan(file).filter(protocol="holdout").select(_WHO_WAS_TESTED).unique().collect()
+        found = rows.partition_by("variant", "repeat", as_dict=True) | found
+    return pl.concat(found.values())
 
 
 def _patients(dataset: Schema, cohort: Sequence[Path]) -> pl.DataFrame:
@@ -132,8 +161,9 @@ def _sizes(tested: pl.DataFrame, unit: str, study: str) -> pl.DataFrame:
         # Each metric is a mean over test sets, so it is those that must be large enough.
         rows = pl.min_horizontal(pl.sum("is_case"), (~pl.col("is_case")).sum())
         too_few = rows < SMALLEST_SHOWN * tested["repeat"].n_unique()
-    once = tested.unique(["variant", "subgroup", "repeat", unit])
-    sizes = once.group_by("variant", "subgroup").agg(tested=members, cases=cases, withheld=too_few)
+    sizes = tested.group_by("variant", "subgroup").agg(
+        tested=members, cases=cases, withheld=too_few
+    )
     by_sex = pl.col("subgroup").str.starts_with("sex")
     return sizes.cast({"tested": pl.Int64, "cases": pl.Int64}).sort("variant", ~by_sex, "subgroup")
 

@@ -5,10 +5,16 @@ from pathlib import Path
 
 import polars as pl
 
-from nosomap.evaluation.summary import comparisons, mean_curves, metrics
-from nosomap.storage.frames import scan
+from nosomap.evaluation.summary import KEY, comparisons, mean_curves, metrics
+from nosomap.storage.frames import read_groups, scan
 from nosomap.studies.diagnosis.job import EvaluationSettings
 from nosomap.studies.diagnosis.sample import titled
+
+_BASELINE = "logistic"
+
+
+def _model(predictions: Path) -> str:
+    return str(scan(predictions).select("model").head(1).collect().item())
 
 
 def summarise(
@@ -19,11 +25,18 @@ def summarise(
     dictionary: Sequence[Path],
     settings: EvaluationSettings,
 ) -> None:
-    predicted = scan(predictions).collect()
+    baseline = [file for file in predictions if _model(file) == _BASELINE]
+    gains, curves = [], []
+    for rows in read_groups(predictions, *KEY):  # All at once can exceed a worker's memory.
+        curves.append(mean_curves(rows))
+        if baseline and rows["model"][0] != _BASELINE:
+            design = rows.select("protocol", "variant").row(0, named=True)
+            rows = pl.concat([rows, scan(baseline).filter(**design).collect()])
+        gains.append(comparisons(rows, _BASELINE, settings.test_fraction))
     tables = {
         "metrics": metrics(scan(repeats).collect(), settings.test_fraction),
-        "comparisons": comparisons(predicted, "logistic", settings.test_fraction),
-        "curves": mean_curves(predicted),
+        "comparisons": pl.concat(gains),
+        "curves": pl.concat(curves),
     }
     if branches:
         counted = (
