@@ -37,7 +37,7 @@ def load_real(workspace, shared, name):
 def study(workspace, data, overrides, name="response", workers=1):
     """The run's tables, without the time that its report takes."""
     tables = {"study": "response", "data": data, "label": "label"}
-    job, name, _ = resolved(workspace.store, tables, name, overrides)
+    job, name, _ = resolved(tables, name, overrides)
     with workspace.store.writing(name, "run") as attempt:
         execution = Execution(attempt, Progress(quiet=True), lambda: connect(None, workers))
         conduct(workspace.store, job, execution)

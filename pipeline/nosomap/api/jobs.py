@@ -1,4 +1,4 @@
-"""A job as a user gives it, checked before anything is written."""
+"""A job as a user gives it, checked as far as it can be without the workspace."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from nosomap.errors import NosomapError
 from nosomap.settings import Job
-from nosomap.storage.store import Store, usable_name
+from nosomap.storage.store import usable_name
 from nosomap.studies.job_file import read_job
 
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 
 def resolved(
-    store: Store,
     given: str | Path | Mapping[str, Any],
     name: str | None,
     overrides: Mapping[str, Any] | None,
@@ -32,6 +31,5 @@ def resolved(
                 f"There is no file {path.absolute()}. Correct the job's path, or fetch the "
                 "GO files with: nosomap download go"
             )
-    store.get(job.data, "dataset")
     name = name or usable_name(job.study if isinstance(given, Mapping) else Path(given).stem)
     return job, name, cast("Device", device)

@@ -107,7 +107,7 @@ class Workspace:
         from nosomap.api.driver import drive_here
         from nosomap.api.jobs import resolved
 
-        checked, name, device = resolved(self.store, job, name, overrides)
+        checked, name, device = resolved(job, name, overrides)
         where = scheduler, workers, device
         return Run(
             self, drive_here(self.store, checked, name, *where, quiet=quiet, cohort_only=True)
@@ -134,7 +134,7 @@ class Workspace:
         from nosomap.api.driver import drive_here
         from nosomap.api.jobs import resolved
 
-        checked, name, chosen = resolved(self.store, job, name, overrides, device)
+        checked, name, chosen = resolved(job, name, overrides, device)
         if models is not None and models != {}:
             from nosomap.studies.own_models import with_models
 
@@ -156,7 +156,7 @@ class Workspace:
         from nosomap.api.jobs import resolved
         from nosomap.api.submitting import submit
 
-        checked, name, chosen = resolved(self.store, job, name, overrides, device)
+        checked, name, chosen = resolved(job, name, overrides, device)
         submit(self.store, checked, name, scheduler, chosen)
         return Submission(self, name.lower())
 

@@ -64,7 +64,7 @@ def scheduler_option(*, required: bool = False) -> Decorator:
     return click.option("--scheduler", metavar="ADDRESS", required=required, help=says)
 
 
-def output_option(says: str = "Write here.", metavar: str = "FILE") -> Decorator:
+def output_option(says: str, metavar: str = "FILE") -> Decorator:
     return click.option("--output", "-o", metavar=metavar, type=PATH, help=says)
 
 
