@@ -1,15 +1,24 @@
+from functools import partial
+
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from nosomap import CodeEmbedder, DiagnosisClassifier, NosomapError
-from nosomap.methods.baselines import BagOfCodesClassifier, CountClassifier
+from nosomap.methods.baselines import (
+    _STRENGTHS,
+    BagOfCodesClassifier,
+    CountClassifier,
+    tuned_logistic,
+)
 from nosomap.methods.code_density import CodeDensity
+from nosomap.methods.diagnosis_classifier import _side_by_side
 from nosomap.methods.slot_classifier import SlotClassifier
 
 
@@ -125,3 +134,25 @@ def test_they_work_in_scikit_learn_tools():
 def test_one_class_is_refused():
     with pytest.raises(NosomapError, match="two classes"):
         DiagnosisClassifier().fit([["a"]] * 20, [1] * 20)
+
+
+@pytest.mark.parametrize(("rows", "signal"), [(150, 2), (600, 0.3), (600, 4), (2_000, 0)])
+def test_the_tuned_regression_is_the_best_of_a_plain_search(rows, signal):
+    rng = np.random.default_rng(rows)
+    X = sparse.csr_array(1.0 * (rng.random((rows, 60)) < 0.15))
+    y, folds = X @ rng.normal(0, signal, 60) + rng.logistic(size=rows) > 0, np.arange(rows) % 5
+    exact = [LogisticRegression(C=c, solver="newton-cholesky", tol=1e-10) for c in _STRENGTHS]
+    held_out = partial(cross_val_predict, cv=PredefinedSplit(folds), method="predict_proba")
+    losses = [log_loss(y, held_out(model, X, y)) for model in exact]
+    found = tuned_logistic(X, y, folds)
+    chosen = _STRENGTHS.index(found.C)
+    assert losses[chosen] == pytest.approx(min(losses), abs=1e-4)
+    expected = exact[chosen].fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(found.predict_proba(X), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [0, 7, 25_000])
+def test_blocks_are_joined_as_numpy_joins_them(rows):
+    blocks = [np.random.default_rng(n).integers(-1, 2, (rows, n)) / 2 for n in (1, 4, 3)]
+    joined = _side_by_side([blocks[0], sparse.csr_array(blocks[1]), blocks[2]], np.float32)
+    np.testing.assert_array_equal(joined.toarray(), np.hstack(blocks))

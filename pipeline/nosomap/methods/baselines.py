@@ -12,37 +12,36 @@ from nosomap.arrays import Flags, Floats, Ints
 from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier
 from nosomap.methods.code_lists import CodeLists
 
-_STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_STRENGTHS = (1e-4, 3e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _ENOUGH_HELD_OUT = 3_000
+_MOST_STEPS = 5_000
+_USUAL_STRENGTH = 200  # times the patients
 
 
 def tuned_logistic(X: sparse.csr_array, is_case: Flags, folds: Ints) -> LogisticRegression:
     """Ridge logistic regression, with the penalty of least log loss over the inner folds."""
     used = min(INNER_FOLDS, -(-_ENOUGH_HELD_OUT * INNER_FOLDS // len(is_case)))
 
-    def fitted(strength: float, rows: Flags, tolerance: float) -> LogisticRegression:
-        model = LogisticRegression(
-            C=strength, solver="liblinear", intercept_scaling=5, tol=tolerance, random_state=0
-        )
-        return model.fit(X[rows], is_case[rows])
+    models = [LogisticRegression(max_iter=_MOST_STEPS, warm_start=True) for _ in range(used)]
 
     def loss(strength: float) -> float:
         held_out = np.empty(len(is_case))
-        for fold in range(used):
-            model = fitted(strength, folds != fold, 1e-2)
-            held_out[folds == fold] = model.predict_proba(X[folds == fold])[:, 1]
+        for fold, model in enumerate(models):
+            # Weights of 0 leave a fold out, and spare a copy of X.
+            model.set_params(C=strength).fit(X, is_case, sample_weight=folds != fold)
+            held_out[folds == fold] = model.predict_proba(X)[folds == fold, 1]
         return float(log_loss(is_case[folds < used], held_out[folds < used]))
 
-    # The loss has one minimum along the grid, so walk downhill from the middle.
-    at = _STRENGTHS.index(0.1)
+    # The loss has one minimum along the grid, so walk downhill from where it usually is.
+    at = int(np.abs(np.log(np.array(_STRENGTHS) * len(is_case) / _USUAL_STRENGTH)).argmin())
     losses = {at: loss(_STRENGTHS[at])}
-    for step in (1, -1):
+    for step in (-1, 1):
         while 0 <= (next_at := at + step) < len(_STRENGTHS) and next_at not in losses:
             losses[next_at] = loss(_STRENGTHS[next_at])
             if losses[next_at] >= losses[at]:
                 break
             at = next_at
-    return fitted(_STRENGTHS[at], np.ones_like(is_case), 1e-4)
+    return models[0].set_params(C=_STRENGTHS[at], tol=1e-6).fit(X, is_case)
 
 
 class BagOfCodesClassifier(CodeClassifier):

@@ -80,7 +80,9 @@ class CodeLists:
         code = np.repeat(np.arange(len(terms), dtype=np.int32), list(map(len, terms)))
         code, column = code[column >= 0], column[column >= 0]
         shape = len(self.codes), len(columns)
-        return (self.bag @ sparse.csr_array((np.ones(len(code)), (code, column)), shape)).sign()
+        found = self.bag @ sparse.csr_array((np.ones(len(code)), (code, column)), shape)
+        found.data[:] = 1
+        return found
 
     def pool(self, how: np.ufunc, values: Array) -> Floats:
         """Reduce one row of `values` per entry over each patient's codes. No code gives 0."""

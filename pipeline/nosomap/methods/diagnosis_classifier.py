@@ -1,5 +1,6 @@
 """The default model of the diagnosis study."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import lightgbm
@@ -8,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 
-from nosomap.arrays import Flags, Floats, Ints
+from nosomap.arrays import Array, Flags, Floats, Ints
 from nosomap.methods.baselines import tuned_logistic
 from nosomap.methods.code_classifier import INNER_FOLDS, CodeClassifier
 from nosomap.methods.code_density import CodeDensity
@@ -56,10 +57,9 @@ class DiagnosisClassifier(CodeClassifier):
         embedder = CodeEmbedder(random_state=seed) if self.embedder is None else self.embedder
         self.embedder_ = clone(embedder).fit(lists, None)
         self.terms_ = np.array(sorted({t for code in lists.codes for t in _lineage(code)}), str)
-        terms = self._terms(lists)
-        patients = terms.sum(axis=0)
+        patients = _terms(lists, self.terms_).sum(axis=0)
         commonest = np.argsort(-patients, kind="stable")[:_MAX_COMMON]
-        self.common_ = commonest[patients[commonest] >= _COMMON_PATIENTS]
+        self.common_ = self.terms_[commonest[patients[commonest] >= _COMMON_PATIENTS]]
 
         # A pair of densities without each fold, and a last pair with all of them.
         outside = [folds != fold for fold in range(INNER_FOLDS + 1)]
@@ -72,47 +72,50 @@ class DiagnosisClassifier(CodeClassifier):
         pooled = self.embedder_.transform(lists)
         # Fewer trees for fewer cases: with a fixed number, a small cohort would be overfitted.
         trees = int(np.clip(5 * np.sqrt(is_case.sum()), 40, 500))
-        data = lightgbm.Dataset(self._for_trees(lists, terms, pooled, folds), is_case.astype(float))
+        data = lightgbm.Dataset(self._for_trees(lists, pooled, folds), is_case.astype(float))
         self.trees_ = lightgbm.train({**_BOOSTING, "seed": seed}, data, trees)
         del data  # One wide matrix at a time
-        for_linear = _for_linear(lists, terms, pooled)
-        del terms, pooled
-        self.linear_ = tuned_logistic(for_linear, is_case, folds)
+        self.linear_ = tuned_logistic(self._for_linear(lists, pooled), is_case, folds)
 
     def _probability(self, lists: CodeLists) -> Floats:
         in_no_fold = np.full(len(lists), INNER_FOLDS)
-        terms, pooled = self._terms(lists), self.embedder_.transform(lists)
-        for_trees = self._for_trees(lists, terms, pooled, in_no_fold)
+        pooled = self.embedder_.transform(lists)
+        for_trees = self._for_trees(lists, pooled, in_no_fold)
         trees = np.asarray(self.trees_.predict(for_trees, raw_score=True, num_threads=1))
-        linear = self.linear_.decision_function(_for_linear(lists, terms, pooled))
+        linear = self.linear_.decision_function(self._for_linear(lists, pooled))
         return np.asarray(expit((1 - _LINEAR_SHARE) * trees + _LINEAR_SHARE * linear))
 
-    def _terms(self, lists: CodeLists) -> sparse.csr_array:
-        return lists.bag_over(self.terms_, [_lineage(code) for code in lists.codes])
-
-    def _for_trees(
-        self, lists: CodeLists, terms: sparse.csr_array, pooled: Floats, folds: Ints
-    ) -> sparse.csr_matrix:
+    def _for_trees(self, lists: CodeLists, pooled: Floats, folds: Ints) -> sparse.csr_matrix:
         at = lists.entries, np.repeat(folds, lists.sizes)
         each = np.column_stack([density.log_ratios(lists.codes)[at] for density in self.densities_])
         ratios = np.hstack([lists.pool(how, each) for how in (np.add, np.maximum, np.minimum)])
-        blocks = pooled, ratios, lists.sizes[:, None], terms[:, self.common_]
-        return sparse.csr_matrix(_side_by_side(*blocks))
+        del at, each
+        blocks = pooled, ratios, lists.sizes[:, None], _terms(lists, self.common_)
+        return sparse.csr_matrix(_side_by_side(blocks, np.float32))
+
+    def _for_linear(self, lists: CodeLists, pooled: Floats) -> sparse.csr_array:
+        sizes = lists.sizes[:, None]
+        sums = pooled[:, : pooled.shape[1] // 2] * np.sqrt(sizes)
+        return _side_by_side((_terms(lists, self.terms_), sums, np.log1p(sizes)), np.float64)
 
 
-def _for_linear(lists: CodeLists, terms: sparse.csr_array, pooled: Floats) -> sparse.csr_array:
-    sizes = lists.sizes[:, None]
-    sums = pooled[:, : pooled.shape[1] // 2] * np.sqrt(sizes)
-    return _side_by_side(terms, sums, np.log1p(sizes))
-
-
-def _side_by_side(*blocks: Any) -> sparse.csr_array:
+def _side_by_side(blocks: Sequence[Any], dtype: type) -> sparse.csr_array:
     """Some rows at a time, since making a dense block sparse takes several times its memory."""
-    pieces = [
-        sparse.hstack([sparse.csr_array(block[at : at + _ROWS]) for block in blocks], "csr", float)
-        for at in range(0, max(blocks[0].shape[0], 1), _ROWS)
-    ]
-    return sparse.vstack(pieces, "csr")
+    rows, columns = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
+    sizes = sum(np.diff(b.indptr) if sparse.issparse(b) else (b != 0).sum(axis=1) for b in blocks)
+    starts = np.append(0, np.cumsum(sizes))
+    index = sparse.get_index_dtype(maxval=max(starts[-1], columns))
+    values: Array = np.empty(starts[-1], dtype)
+    places = np.empty(starts[-1], index)
+    for at in range(0, rows, _ROWS):
+        piece = sparse.hstack([sparse.csr_array(block[at : at + _ROWS]) for block in blocks], "csr")
+        here = slice(starts[at], starts[at] + piece.nnz)
+        values[here], places[here] = piece.data, piece.indices
+    return sparse.csr_array((values, places, starts.astype(index)), shape=(rows, columns))
+
+
+def _terms(lists: CodeLists, columns: Array) -> sparse.csr_array:
+    return lists.bag_over(columns, [_lineage(code) for code in lists.codes])
 
 
 def _lineage(code: str) -> list[str]:

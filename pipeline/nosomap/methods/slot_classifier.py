@@ -61,6 +61,7 @@ class SlotClassifier(CodeClassifier):
             self.model_ = _network(features, is_case, folds == 0, self.hidden, seed)
         else:
             tree = DecisionTreeClassifier(min_samples_leaf=self.min_leaf, random_state=seed)
+            features = np.asfortranarray(features)  # A tree reads one column at a time.
             self.model_ = tree.fit(features, is_case)
 
     def _probability(self, lists: CodeLists) -> Floats:
