@@ -2,6 +2,7 @@ import array_api_strict
 import dask.array as da
 import numpy as np
 import pytest
+from distributed import get_task_stream
 from scipy.spatial.distance import cdist
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -76,6 +77,22 @@ def test_dask_gives_the_same_map_on_any_number_of_workers():
             np.testing.assert_allclose(maps[-1].transform(chunked), maps[-1].codebook_.T, atol=1e-4)
     assert (maps[0].codebook_ == maps[1].codebook_).all()
     np.testing.assert_allclose(maps[0].codebook_, small().fit(X).codebook_, atol=0.02)
+
+
+def test_kept_blocks_give_the_same_map_however_they_are_shared():
+    chunked = da.from_array(matrix(features=5_000), chunks=(-1, (0, *[250] * 20)))
+    expected = small().fit(chunked)
+    for threads in (1, 3, 11):
+        with connect(None, threads) as client, client.as_current():
+            kept = chunked.persist()
+            with get_task_stream(client) as stream:
+                som = small().fit(kept)
+            np.testing.assert_array_equal(som.transform(kept), expected.transform(chunked))
+        np.testing.assert_array_equal(som.codebook_, expected.codebook_)
+        np.testing.assert_array_equal(som.best_units_, expected.best_units_)
+        assert som.quantisation_error_ == expected.quantisation_error_
+        passes = len(som.movement_) + 2
+        assert 0 < sum("of_blocks" in task["key"] for task in stream.data) <= threads * passes
 
 
 @pytest.mark.parametrize("features", [900, 5_000])
