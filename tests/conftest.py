@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
 from nosomap import Workspace, simulate_mimic
@@ -101,6 +100,8 @@ def nosomap(workspace, monkeypatch, capsys):
 @pytest.fixture
 def browse():
     """Open a file in Chromium, and return the page. It may ask for nothing else."""
+    from playwright.sync_api import sync_playwright
+
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")

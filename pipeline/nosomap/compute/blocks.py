@@ -54,7 +54,7 @@ def map_chunk_pairs(
     def chunked(array: DeviceArray) -> DeviceArray:
         if is_dask_array(array):
             return array.rechunk({1: -1})
-        chunks = max(_CHUNK_VALUES // array.shape[1], 1), -1
+        chunks = array.shape[0] // (array.size // _CHUNK_VALUES + 1) + 1, -1  # of even sizes
         return da.from_array(array, chunks, name=False)  # A name would hash every value.
 
     rows, others = chunked(rows), chunked(others)

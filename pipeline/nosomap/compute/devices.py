@@ -51,6 +51,12 @@ def to_host(array: DeviceArray) -> Array:
     return np.asarray(array.get() if is_cupy_array(array) else array)
 
 
+def together(*arrays: DeviceArray) -> list[DeviceArray]:
+    """All on the GPU, if any is there."""
+    chosen: Device = "gpu" if any(map(is_cupy_array, arrays)) else "cpu"
+    return [on_device(array, chosen) for array in arrays]
+
+
 def beside(like: DeviceArray, values: Array) -> DeviceArray:
     """`values` in the library, and on the device, of `like`."""
     return array_namespace(like).asarray(values, device=device(like))

@@ -1,7 +1,7 @@
 """Kernel density estimation that stays exact in high dimensions."""
 
 import math
-from functools import partial
+from functools import partial, reduce
 from numbers import Real
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nosomap.arrays import DeviceArray
 from nosomap.compute.blocks import map_chunk_pairs
+from nosomap.compute.devices import to_host
 from nosomap.errors import NosomapError, suggest
 from nosomap.methods.array_input import validated
 from nosomap.methods.kernel_sums import FALLS, log_kernel_sums
@@ -44,19 +45,27 @@ class KernelDensity(DensityMixin, BaseEstimator):
         """The log density at each row of X."""
         check_is_fitted(self)
         X = validated(self, X, reset=False, dtype=np.float64, order="C")
-        sums = partial(log_kernel_sums, kernel=self.kernel, bandwidth=self.bandwidth_)
+        sums = partial(_log_sums, kernel=self.kernel, bandwidth=self.bandwidth_)
         log_volume = _log_volume(self.kernel, X.shape[1], self.bandwidth_)
         if not (is_dask_array(X) or is_dask_array(self.points_)):
             return sums(X, self.points_, self.weights_[:, None])[:, 0] - log_volume
         by_chunk = map_chunk_pairs(sums, X, self.points_, self.weights_[:, None])
-        total = by_chunk[:, 0]
-        for chunk in range(1, by_chunk.shape[1]):
-            total = np.logaddexp(total, by_chunk[:, chunk])
-        return total - log_volume if is_dask_array(X) else total.compute() - log_volume
+        total = by_chunk.map_blocks(_log_total, drop_axis=1, meta=by_chunk._meta) - log_volume
+        return total if is_dask_array(X) else total.compute()
 
     def score(self, X: DeviceArray, y: Any = None) -> float:
         """The total log likelihood of X."""
         return float(self.score_samples(X).sum())
+
+
+def _log_sums(queries: DeviceArray, *fitted: DeviceArray, **settings: Any) -> DeviceArray:
+    """Queries from the host get their answer there, wherever the points are."""
+    sums = log_kernel_sums(queries, *fitted, **settings)
+    return to_host(sums) if is_numpy_array(queries) else sums
+
+
+def _log_total(logs: DeviceArray) -> DeviceArray:
+    return reduce(np.logaddexp, logs.T)
 
 
 def _bandwidth(asked: float | str, samples: int, features: int) -> float:
@@ -71,9 +80,7 @@ def _bandwidth(asked: float | str, samples: int, features: int) -> float:
 def _weights(given: DeviceArray | None, samples: int) -> DeviceArray:
     if given is None:
         return np.ones(samples)
-    weights = np.asarray(
-        given.get() if hasattr(given, "__cuda_array_interface__") else given, float
-    )
+    weights = np.asarray(to_host(given), float)
     if weights.shape != (samples,):
         raise NosomapError(f"sample_weight has shape {weights.shape}. Give one weight per row.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):

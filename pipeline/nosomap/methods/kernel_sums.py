@@ -9,19 +9,17 @@ float32 to float64, and from there to differences alone.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace, device, is_cupy_array
 
 from nosomap.arrays import DeviceArray
 from nosomap.compute.blocks import map_rows, row_blocks
+from nosomap.compute.devices import together
 from nosomap.errors import NosomapError
 
 TOLERANCE = 1e-4
-_QUERIES_PER_TILE = 256
-_POINTS_PER_TILE = 2048
-_PAIRS_PER_STEP = 512
 _MOST_RECOMPUTED = 1 / 32  # beyond this share of a tile, the next precision is cheaper
 _LOG_RANGE = {32: 70, 64: 680}  # how far below its largest term a sum still has every digit
 
@@ -34,6 +32,20 @@ FALLS: dict[str, Callable[[Any, DeviceArray], DeviceArray]] = {
     "linear": lambda xp, d2: _inside(xp, d2, 1 - xp.sqrt(d2)),
     "cosine": lambda xp, d2: _inside(xp, d2, xp.cos(math.pi / 2 * xp.sqrt(d2))),
 }
+
+
+class _Tile(NamedTuple):
+    queries: int
+    points: int
+    pairs: int  # recomputed in one step
+
+
+# A core's cache, and enough work to hide the launch of each of a GPU's kernels.
+_CPU_TILE, _GPU_TILE = _Tile(256, 2048, 512), _Tile(4096, 16_384, 65_536)
+
+
+def _tile(like: DeviceArray) -> _Tile:
+    return _GPU_TILE if is_cupy_array(like) else _CPU_TILE
 
 
 def _inside(xp: Any, d2: DeviceArray, height: DeviceArray) -> DeviceArray:
@@ -52,6 +64,7 @@ def log_kernel_sums(
 
     Several columns of weights share the work on the distances.
     """
+    queries, points = together(queries, points)
     xp = array_namespace(queries, points)
     queries, points = (xp.astype(rows, xp.float64, copy=False) for rows in (queries, points))
     weights = xp.asarray(weights, dtype=xp.float64, device=device(points))
@@ -63,7 +76,7 @@ def log_kernel_sums(
 
     with np.errstate(all="ignore"):
         centre = xp.mean(points, axis=0)
-        blocks = (row_blocks(array, _POINTS_PER_TILE) for array in (points, weights))
+        blocks = (row_blocks(array, _tile(points).points) for array in (points, weights))
         tiles = [_Points(xp, p, centre, bandwidth, w) for p, w in zip(*blocks, strict=True)]
         # How far the term that decides a sum can lie below the nearest point's term.
         lightest = xp.min(xp.where(weights > 0, weights, xp.full_like(weights, math.inf)))
@@ -74,7 +87,7 @@ def log_kernel_sums(
     if weights.shape[1] > 1 and log_range > _LOG_RANGE[64]:
         alone = partial(log_kernel_sums, queries, points, kernel=kernel, bandwidth=bandwidth)
         return xp.concat([alone(weights[:, k : k + 1]) for k in range(weights.shape[1])], axis=1)
-    return map_rows(partial(_score_block, tiles, kernel, log_range), queries, _QUERIES_PER_TILE)
+    return map_rows(partial(_score_block, tiles, kernel, log_range), queries, _tile(points).queries)
 
 
 class _Rows:
@@ -173,7 +186,7 @@ class _Queries(_Rows):
             (pairs,) = xp.nonzero(xp.reshape(doubtful, (-1,)))
             if pairs.shape[0] > max(_MOST_RECOMPUTED * d2.shape[1], 2) * d2.shape[0]:
                 return None
-            steps = [self._exact(points, step) for step in row_blocks(pairs, _PAIRS_PER_STEP)]
+            steps = [self._exact(points, step) for step in row_blocks(pairs, _tile(d2).pairs)]
             exact = xp.take(least_fall, pairs // d2.shape[1]) - self._fall(xp.concat(steps))
             logs[doubtful] = xp.astype(exact, d2.dtype)
         return points.log_sums(logs, least_fall)
