@@ -1,7 +1,7 @@
 """The last stage of any study: subgroups, calibration and net benefit, from its predictions."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,6 @@ import polars as pl
 
 from nosomap.evaluation.calibration import calibration
 from nosomap.evaluation.decision import decision_curves
-from nosomap.evaluation.metrics import Measured
 from nosomap.evaluation.subgroups import accuracy, discrimination, memberships
 from nosomap.evaluation.summary import KEY, by_split, metrics, spreads
 from nosomap.privacy import SMALLEST_SHOWN
@@ -28,10 +27,10 @@ _READS = ("predictions", "metrics", "cohort")
 _COLUMNS = {"sex": r"sex|gender", "age": r"age(_(in_)?(y|yrs?|years?))?"}
 _YEARS = r"(?i)^(\d+(?:\.\d+)?)\s*(?:y|yrs?|years?(?: old)?)?$"
 _SCORES = ("is_case", "probability")
+_EVERYBODY = pl.lit("all").alias("subgroup")
 _WHO_WAS_TESTED = pl.col("^(variant|repeat|subject_id|sample_id|is_case)$")
 
 Tables = Mapping[str, Sequence[Path]]
-_Measure = Callable[..., Mapping[str, Measured]]
 
 
 @dataclass(frozen=True)
@@ -75,21 +74,17 @@ def _write(out: Path, dataset: Schema, files: Tables, terms: _Terms) -> None:
     shown = sizes.filter(~pl.col("withheld")).select("variant", "subgroup")
     groups = groups.filter(pl.col("subgroup").is_in(shown["subgroup"].implode()))
 
-    def within_groups(measure: _Measure, *columns: str) -> pl.DataFrame:
-        each = (
-            read(file).filter(holdout).join(groups, on=who, maintain_order="left")
-            for file in predicted
-        )
-        found = pl.concat(by_split(rows, measure, *columns) for rows in each)
-        return shown.join(found, on=shown.columns, maintain_order="left_right").select(
-            found.columns
-        )
+    def within_groups(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.filter(holdout).join(groups, on=who, maintain_order="left")
+
+    def where_shown(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        found = pl.concat(parts)
+        return shown.join(found, on=shown.columns, maintain_order="left_right")[found.columns]
 
     tables = {"subgroups": sizes}
     if terms.study == "audit":  # Its classifiers give classes, and no probabilities.
-        tables["metrics"] = metrics(
-            within_groups(accuracy, "label", "predicted"), terms.test_fraction
-        )
+        repeats = by_split(within_groups(read(predicted)), accuracy, "label", "predicted")
+        tables["metrics"] = metrics(where_shown([repeats]), terms.test_fraction)
     else:
         # A study gives a Brier score to those models whose scores are probabilities.
         scored = read(files["metrics"]).filter(metric="brier").select(KEY)
@@ -97,19 +92,23 @@ def _write(out: Path, dataset: Schema, files: Tables, terms: _Terms) -> None:
         def of_risks(rows: pl.DataFrame) -> pl.DataFrame:
             return rows.join(scored, on=KEY, how="semi", maintain_order="left")
 
-        def risks(some: Sequence[Path]) -> pl.DataFrame:
-            return of_risks(read(some)).with_columns(subgroup=pl.lit("all"))
+        def measured(rows: pl.DataFrame) -> tuple[pl.DataFrame, ...]:
+            grouped = within_groups(rows)
+            return (
+                by_split(of_risks(rows).with_columns(_EVERYBODY), calibration, *_SCORES),
+                by_split(grouped, discrimination, *_SCORES, "called"),
+                by_split(of_risks(grouped), calibration, *_SCORES),
+            )
 
         if terms.study == "response":
-            repeats = within_groups(partial(discrimination, variance=False), *_SCORES, "called")
-            tables["metrics"] = pl.concat([_pooled_calibration(risks(predicted)), spreads(repeats)])
+            rows, measure = read(predicted), partial(discrimination, variance=False)
+            repeats = where_shown([by_split(within_groups(rows), measure, *_SCORES, "called")])
+            pooled = _pooled_calibration(of_risks(rows).with_columns(_EVERYBODY))
+            tables["metrics"] = pl.concat([pooled, spreads(repeats)])
         else:
-            parts = [
-                *(by_split(risks([file]), calibration, *_SCORES) for file in predicted),
-                within_groups(discrimination, *_SCORES, "called"),
-                of_risks(within_groups(calibration, *_SCORES)),
-            ]
-            tables["metrics"] = metrics(pl.concat(parts), terms.test_fraction)
+            overall, *subgroups = zip(*(measured(read(file)) for file in predicted), strict=True)
+            repeats = pl.concat([*overall, *map(where_shown, subgroups)])
+            tables["metrics"] = metrics(repeats, terms.test_fraction)
         by_model = (of_risks(rows.filter(holdout)) for rows in read_groups(predicted, *KEY))
         if curves := [decision_curves(rows, terms.prevalence) for rows in by_model if rows.height]:
             tables["decision_curves"] = pl.concat(curves)

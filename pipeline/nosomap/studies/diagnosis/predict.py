@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -12,7 +11,7 @@ import polars as pl
 from nosomap.cohort.build import Design
 from nosomap.cohort.definition import define
 from nosomap.cohort.settings import CodeRange
-from nosomap.compute.threads import as_task, thread_budget
+from nosomap.compute.threads import as_task, side_by_side
 from nosomap.errors import NosomapError
 from nosomap.privacy import masked, roughly
 from nosomap.sources.equivalence_maps import read_equivalence_map
@@ -36,7 +35,7 @@ def predict(run: Schema, model: DiagnosisModel, dataset: Schema, request: Reques
         cohort, doubts = vocabulary.carried_over(job.cohort, used, gem)
         job = job.model_copy(update={"cohort": cohort})
 
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(thread_budget()) as pool:
+    with tempfile.TemporaryDirectory() as scratch:
         definition, hidden = Path(scratch), _ranges(run.files("code_ranges"))
         if not (obstacle := _define(definition, run, dataset, job)):
             doubts += read(definition / "notes.parquet")["note"].to_list()
@@ -51,7 +50,7 @@ def predict(run: Schema, model: DiagnosisModel, dataset: Schema, request: Reques
             return score(scorer, patients, histories, request.strongest)
 
         buckets = range(dataset.details["buckets"])
-        predictions = pl.concat(pool.map(partial(as_task, scored), buckets)).sort("subject_id")
+        predictions = pl.concat(side_by_side(partial(as_task, scored), buckets)).sort("subject_id")
         summary = [
             *prediction.provenance(run, dataset),
             *_scope(run, dataset, job, design, predictions),
@@ -67,7 +66,7 @@ def predict(run: Schema, model: DiagnosisModel, dataset: Schema, request: Reques
                 "(in_training). Their scores are optimistic, and they validate nothing."
             )
         try:
-            found = validate(scorer, job, dataset, definition, trained_on, pool.map)
+            found = validate(scorer, job, dataset, definition, trained_on)
         except NosomapError as error:
             return finish([*summary, f"Nothing is validated. {error}"])
     headline = {"variant": design.variant, "features": model.features}

@@ -4,14 +4,13 @@ Hiding leaves a hole in a case's codes, and cases differ from everybody else in 
 all patients, a model would be credited for both. So the new cohort is matched and thinned too.
 """
 
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from nosomap.cohort.build import find_candidates, match, write_histories
+from nosomap.compute.threads import side_by_side
 from nosomap.errors import NosomapError
 from nosomap.evaluation.external import validate_two_classes
 from nosomap.privacy import SMALLEST_SHOWN, roughly
@@ -23,8 +22,6 @@ from nosomap.studies.diagnosis.job import DiagnosisJob
 from nosomap.studies.diagnosis.sample import Sample
 from nosomap.studies.diagnosis.scoring import Scorer
 from nosomap.studies.prediction import imprecision
-
-Map = Callable[[Callable[[int], Any], Iterable[int]], Iterator[Any]]
 
 
 @dataclass(frozen=True)
@@ -40,9 +37,8 @@ def validate(
     dataset: Schema,
     definition: Path,
     trained_on: pl.Series,
-    each: Map,
 ) -> Validation:
-    """`definition` is a scratch folder that `define` has filled. `each` maps over buckets."""
+    """`definition` is a scratch folder that `define` has filled."""
     design, cohort = scorer.design, job.cohort
     _hide_too(definition / "code_lists.parquet", scorer.codes.filter("hidden"))
     folders = [definition / f"bucket{bucket}" for bucket in range(dataset.details["buckets"])]
@@ -61,7 +57,7 @@ def validate(
         write_histories(folders[bucket], dataset, bucket, definition, members, design, job.seed)
         return folders[bucket] / "features.parquet"
 
-    match(definition, list(each(candidates, buckets)), cohort, design, job.seed)
+    match(definition, list(side_by_side(candidates, buckets)), cohort, design, job.seed)
     members = definition / "cohort.parquet"
     sets = int(read(members)["is_case"].sum())
     if sets < SMALLEST_SHOWN:
@@ -70,7 +66,7 @@ def validate(
             f"To see why: nosomap cohort JOB.toml --set data={dataset.name} --name NAME"
         )
     size = size_of(read(definition / "attrition.parquet").sort("step").to_dicts(), sets)
-    patients = Sample(design, members, list(each(histories, buckets))).patients()
+    patients = Sample(design, members, list(side_by_side(histories, buckets))).patients()
     rows = pl.element().replace_strict(scorer.visible["token"], scorer.visible["row"])
     probability = scorer.probability(patients["codes"].list.eval(rows))
     threshold = threshold_at(design.ratio)
