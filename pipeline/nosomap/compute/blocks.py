@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from threading import RLock
 from typing import Any
 
 from array_api_compat import array_namespace, is_dask_array, is_numpy_array
@@ -13,6 +14,7 @@ from nosomap.compute.memory import reuse_freed_memory
 from nosomap.compute.threads import as_task, inside_task, thread_budget
 
 _CHUNK_VALUES = 1 << 21  # of an array in memory: small enough for workers to share evenly
+_card = RLock()  # Threads would gain nothing on one GPU, and each would hold its own tiles.
 
 
 @cache
@@ -35,7 +37,10 @@ def map_rows(
 
 def map_threads(kernel: Callable[[Any], Any], blocks: Sequence[Any], *, on_cpu: bool) -> list[Any]:
     reuse_freed_memory()
-    if inside_task() or len(blocks) == 1 or not on_cpu:
+    if not on_cpu:
+        with _card:
+            return [kernel(block) for block in blocks]
+    if inside_task() or len(blocks) == 1:
         return [kernel(block) for block in blocks]
     # Whole blocks per thread also spread the element-wise work, which BLAS's own threads do not.
     with _pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(thread_budget()) as pool:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,11 +16,13 @@ from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
 from nosomap.compute.devices import GPU, Device, using
+from nosomap.compute.memory import release_freed_memory
 from nosomap.compute.processes import processes_beside
 from nosomap.compute.threads import as_task, thread_budget
 from nosomap.errors import NosomapError
 
 CONNECT_SECONDS = 5
+_LONG_TASK_SECONDS = 1  # A shorter one has used little memory, which the next can reuse.
 _OWN_CERTIFICATE = "distributed.comm.tls.client.cert"
 
 _EMBEDDED_SETTINGS = {
@@ -107,5 +110,10 @@ def _remote(scheduler: str) -> Iterator[Client]:
 def on_one_thread(device: Device, function: Callable[..., Any], *args: Any) -> Any:
     """Call `function` as a task. One thread each keeps results the same on every cluster."""
     threadpool_limits(1)
-    with using(device):
-        return as_task(function, *args)
+    started = time.monotonic()
+    try:
+        with using(device):
+            return as_task(function, *args)
+    finally:
+        if time.monotonic() - started > _LONG_TASK_SECONDS:
+            release_freed_memory()
