@@ -99,6 +99,22 @@ def test_a_changed_job_replaces_the_tables_only_when_it_succeeds(simulated, monk
     assert simulated.result("diagnosis").metrics.equals(before)
 
 
+def test_want_of_memory_is_named_and_the_job_is_listed_as_failed(simulated, monkeypatch):
+    class CardIsFull(MemoryError):
+        pass
+
+    def allocate(*arguments):
+        raise CardIsFull("allocating 5 GB")
+
+    monkeypatch.setattr(stages, "write_histories", allocate)
+    with pytest.raises(NosomapError, match=r"out of memory in the stage 'features' .allocating 5"):
+        simulated.run(SMALL_JOB, "big", quiet=True)
+    assert simulated.list().filter(name="big").select("state", "kind").row(0) == (
+        "failed",
+        "diagnosis",
+    )
+
+
 def test_a_dataset_stays_while_a_job_reads_it(simulated, simulated_files, monkeypatch):
     def meddle(*arguments):
         for change in (

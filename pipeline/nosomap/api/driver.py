@@ -50,7 +50,7 @@ def drive_here(
             yield client
 
     reads = [schema.name for schema in sources_of(store, job, name)]
-    with store.writing(name, "run", reads=reads) as attempt:
+    with store.writing(name, "run", reads=reads, study=job.study) as attempt:
         execution = Execution(attempt, Progress(attempt, quiet=quiet), connect, device)
         return _drive(store, job, execution, cohort_only=cohort_only)
 

@@ -32,7 +32,8 @@ def submit(store: Store, job: Job, name: str, scheduler: str, device: Device) ->
     with storage_faults():
         sources = sources_of(store, job, name)
         study_of(job).check(job, *sources)
-        attempt = store.claim(name, "run", "queued", reads=[schema.name for schema in sources])
+        reads = [schema.name for schema in sources]
+        attempt = store.claim(name, "run", "queued", reads=reads, study=job.study)
     name, submission = attempt.status.name, attempt.status.job
     inputs = inputs_of(store, name, submission)
     try:

@@ -206,7 +206,7 @@ class Workspace:
         """Every dataset and run, finished or not, with the keys in `ENTRY`."""
         found = []
         for status in self.store.statuses():
-            cells = ["", "", ""]
+            cells = [status.kind, "", ""]
             if schema := self.store.find(status.name):
                 cells = [schema.details.get("study", "dataset"), schema.origin, schema.created]
             found.append(dict(zip(ENTRY, [status.name, status.state, *cells], strict=True)))

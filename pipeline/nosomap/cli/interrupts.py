@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 INTERRUPTED = 130
@@ -14,6 +14,8 @@ _GRACE_SECONDS = 3
 
 def _leave() -> NoReturn:
     print("\nStopped. Run the same command to resume.", file=sys.stderr, flush=True)
+    with suppress(OSError):
+        sys.stdout.flush()
     os._exit(INTERRUPTED)  # Python's own exit would wait for the tasks that have begun.
 
 

@@ -84,6 +84,8 @@ def _task(*args: Any) -> Part | NosomapError:
         raise
     except NosomapError as error:
         return error
+    except MemoryError as error:  # CuPy's own kind cannot be read by a client without CuPy.
+        raise MemoryError(str(error)) from None
 
 
 @contextmanager
@@ -95,6 +97,11 @@ def cluster_faults(stage: str) -> Iterator[None]:
         raise Interrupted(
             f"Workers kept dying in the stage '{stage}', most often for want of memory. "
             f"Give each at least 2 GB per thread, {again}"
+        ) from error
+    except MemoryError as error:
+        raise Interrupted(
+            f"A worker or its GPU ran out of memory in the stage '{stage}' ({error}). Free some or "
+            f"use fewer threads, {again}"
         ) from error
     except (CancelledError, CommClosedError, ClosedClientError) as error:
         raise Interrupted(

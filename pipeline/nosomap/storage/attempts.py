@@ -73,6 +73,7 @@ class Status:
     error: str = ""
     log: list[str] = field(default_factory=list, repr=False)
     reads: list[str] = field(default_factory=list)
+    kind: str = ""  # "dataset", or the study
 
     @property
     def is_live(self) -> bool:
@@ -137,6 +138,7 @@ class Attempt:
         state: State = "running",
         job: str | None = None,
         reads: Sequence[str] = (),
+        kind: str = "",
     ) -> None:
         self.folder = folder
         self._stop: Interrupted | None = None
@@ -164,6 +166,7 @@ class Attempt:
             time.time(),
             log=before.log if job and before else [],
             reads=before.reads if job and before else list(reads),
+            kind=before.kind if job and before else kind,
         )
         self._file = folder / f"{self.status.number}.json"
         self._key = f"{self.status.job}-{self.status.number}"

@@ -144,6 +144,7 @@ class Store:
         state: State = "running",
         job: str | None = None,
         reads: Sequence[str] = (),
+        study: str = "",
     ) -> Attempt:
         existing = self.find(name)
         if existing and existing.kind != kind:
@@ -153,7 +154,7 @@ class Store:
         if existing:
             self._require_unread(existing.name)
         self.created()
-        return Attempt(self.attempts(name), state, job, reads)
+        return Attempt(self.attempts(name), state, job, reads, study or kind)
 
     def _require_unread(self, name: str) -> None:
         for reader in self.statuses():
@@ -165,14 +166,19 @@ class Store:
 
     @contextmanager
     def writing(
-        self, name: str, kind: Kind, job: str | None = None, reads: Sequence[str] = ()
+        self,
+        name: str,
+        kind: Kind,
+        job: str | None = None,
+        reads: Sequence[str] = (),
+        study: str = "",
     ) -> Iterator[Attempt]:
         """Hold the right to write a schema, and record how that ends.
 
         A load leaves no record, and nor does a mistake that its user is there to see.
         """
         with storage_faults():
-            attempt = self.claim(name, kind, job=job, reads=reads)
+            attempt = self.claim(name, kind, job=job, reads=reads, study=study)
         state: State | None = "finished"
         message = ""
         try:
