@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from threading import RLock
 from typing import Any
+from uuid import uuid4
 
 from array_api_compat import array_namespace, is_dask_array, is_numpy_array
 from threadpoolctl import ThreadpoolController
@@ -59,8 +60,11 @@ def map_chunk_pairs(
     def chunked(array: DeviceArray) -> DeviceArray:
         if is_dask_array(array):
             return array.rechunk({1: -1})
-        chunks = array.shape[0] // (array.size // _CHUNK_VALUES + 1) + 1, -1  # of even sizes
-        return da.from_array(array, chunks, name=False)  # A name would hash every value.
+        # `from_array` would first copy the whole.
+        blocks = row_blocks(array, array.shape[0] // (array.size // _CHUNK_VALUES + 1) + 1)
+        name, sizes = f"rows-{uuid4().hex}", tuple(block.shape[0] for block in blocks)
+        graph = {(name, at, 0): block for at, block in enumerate(blocks)}
+        return da.Array(graph, name, (sizes, array.shape[1:]), meta=array[:0, :0])
 
     rows, others = chunked(rows), chunked(others)
     return da.blockwise(

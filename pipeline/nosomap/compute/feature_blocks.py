@@ -54,8 +54,9 @@ class _Reduced:
         with np.errstate(invalid="ignore"):  # The caller refuses sums that are not finite.
             total = self.total + other.total
             added = total - self.total  # Knuth's two-sum
-            lost = (self.total - (total - added)) + (other.total - added)
-        return _Reduced(total, self.lost + other.lost + lost, self.own | other.own)
+            lost = (self.total - (total - added)) + (other.total - added) + self.lost + other.lost
+        # Sums of float32 values seldom lose anything, and zeros need not travel.
+        return _Reduced(total, lost if np.any(lost) else 0, self.own | other.own)
 
 
 def _combined(*parts: _Reduced) -> _Reduced:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_cupy_array
+from array_api_compat import array_namespace, device, is_numpy_array
 
 from nosomap.arrays import DeviceArray
 from nosomap.compute.blocks import map_rows, row_blocks
@@ -45,7 +45,7 @@ _CPU_TILE, _GPU_TILE = _Tile(256, 2048, 512), _Tile(4096, 16_384, 65_536)
 
 
 def _tile(like: DeviceArray) -> _Tile:
-    return _GPU_TILE if is_cupy_array(like) else _CPU_TILE
+    return _CPU_TILE if is_numpy_array(like) else _GPU_TILE
 
 
 def _inside(xp: Any, d2: DeviceArray, height: DeviceArray) -> DeviceArray:
