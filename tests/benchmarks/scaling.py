@@ -28,11 +28,12 @@ def _loopback_bytes():
         return next(int(line.split()[1]) for line in devices if line.split()[0] == "lo:")
 
 
-def _traced(client, call):
+def _traced(client, call, blocks=None, task_bytes=0):
     """(seconds, a note): the tasks' times, the serial share, the bytes moved and a projection.
 
     Serial time is that in which no task ran. Each stretch between such times is spread over the
-    nodes, and can be no shorter than its longest task.
+    nodes, and can be no shorter than its longest task. Passes over `blocks` are dealt out anew,
+    and each further node then adds a task of `task_bytes` to each.
     """
     before, started = _loopback_bytes(), time.time()
     with get_task_stream(client) as stream:
@@ -51,10 +52,18 @@ def _traced(client, call):
         stretches[-1].append(stop - start)
         busy, end = busy + max(stop - max(start, end), 0), max(end, stop)
     serial = max(seconds - busy, 0)
-    fixed = serial + moved / BYTES_PER_SECOND + len(spans) * SECONDS_PER_TASK
-    projected = [fixed + sum(max(sum(s) / nodes, max(s)) for s in stretches) for nodes in NODES]
+    work, talk = sum(map(sum, stretches)), moved / BYTES_PER_SECOND + len(spans) * SECONDS_PER_TASK
+
+    def spread(nodes):
+        if not blocks:
+            return sum(max(sum(each) / nodes, max(each)) for each in stretches)
+        further = len(spans) * (min(nodes, blocks) / len(client.nthreads()) - 1)
+        per_task = task_bytes / BYTES_PER_SECOND + SECONDS_PER_TASK
+        return work * -(-blocks // nodes) / blocks + further * per_task
+
+    projected = [serial + talk + spread(nodes) for nodes in NODES]
     note = (
-        f"{len(spans)} tasks of {sum(map(sum, stretches)):.0f} s in all, {serial / seconds:.1%} "
+        f"{len(spans)} tasks of {work:.0f} s in all, {serial / seconds:.1%} "
         f"serial, {moved / 1e6:.0f} MB moved; projected for {NODES} nodes: "
         + ", ".join(f"{each:.3g} s" for each in projected)
     )
@@ -166,7 +175,9 @@ def _on_workers(stage, size, workspace, count):
             data = rng.normal(size=(size, 160), chunks=(6_000, -1))
         wait(data := data.persist())
         if stage == "fSOM":
-            return _traced(client, lambda: _som(size, data))[:2]
+            # A float32 codebook out and float64 sums back, each by way of the scheduler
+            task_bytes = 2 * (4 + 8) * size**2 * (SAMPLES + 1)
+            return _traced(client, lambda: _som(size, data), data.npartitions, task_bytes)[:2]
         density = _density()
         return _traced(client, lambda: density.score_samples(data).compute())[:2]
 
@@ -187,7 +198,7 @@ def _speed_up(stage, size, unit, rounds, workspace=None):
 
 
 def two_workers_som(scratch):
-    return _speed_up("fSOM", 20, "units a side", rounds=2)
+    return _speed_up("fSOM", 20, "units a side", rounds=3)
 
 
 def longer_som(scratch):
@@ -195,11 +206,11 @@ def longer_som(scratch):
 
 
 def two_workers_kde(scratch):
-    return _speed_up("KDE", 96_000, "queries", rounds=2)
+    return _speed_up("KDE", 96_000, "queries", rounds=3)
 
 
 def longer_kde(scratch):
-    return _speed_up("KDE", 192_000, "queries", rounds=1)
+    return _speed_up("KDE", 192_000, "queries", rounds=2)
 
 
 def two_workers_bootstrap(scratch):
