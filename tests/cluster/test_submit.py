@@ -4,6 +4,7 @@ import json
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,23 @@ def test_a_cancelled_job_stops_and_can_be_resumed(cluster, user, workspace, undi
     resumed.wait()
     assert any("embedding    kept" in line for line in resumed.logs())
     undisturbed.assert_equalled(workspace, "diagnosis")
+
+
+def test_a_job_whose_only_worker_dies_says_that_it_will_resume(user, workspace, tmp_path):
+    (port,) = free_ports(1)
+    address, host = f"tcp://127.0.0.1:{port}", Host(tmp_path / "host")
+    with closing(host):
+        host.scheduler(port)
+        worker = host.worker(address)
+        until(lambda: "Registered to" in (host.folder / "output.log").read_text())
+        job = workspace.submit("diagnosis.toml", scheduler=address)
+        until(lambda: job.status().stage == "embedding")
+        worker.kill()
+        until(lambda: job.status().state == "lost")
+        assert "starts it again once it has a worker" in user.nosomap("status", "diagnosis")
+        host.worker(address)
+        job.wait()
+    assert sum("that drove this job was lost" in line for line in job.logs()) == 1
 
 
 def test_a_failed_job_says_why(cluster, user, workspace):

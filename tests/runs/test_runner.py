@@ -74,7 +74,11 @@ def test_a_killed_run_resumes_to_the_same_result(simulated, tmp_path, capsys):
         os.kill(process.pid, signal.SIGSTOP)
         with pytest.raises(NosomapError, match="Another nosomap is writing 'job'"):
             simulated.run(tmp_path / "job.toml")
+        with pytest.raises(NosomapError, match="Wait for it, or stop it"):
+            simulated.remove("job")
         process.kill()
+    with pytest.raises(NosomapError, match=r"is lost.*Run or submit it again"):
+        simulated.wait("job", timeout=0)
     assert simulated.store.names() == ["sim"]
     resumed = simulated.run(tmp_path / "job.toml")
     assert " of 16 tasks kept" in capsys.readouterr().err
@@ -85,7 +89,7 @@ def fail(*arguments):
     raise RuntimeError("disk on fire")
 
 
-def test_a_changed_job_replaces_the_tables_only_when_it_succeeds(simulated, monkeypatch):
+def test_a_changed_job_replaces_the_tables_only_when_it_succeeds(simulated, monkeypatch, capsys):
     before = simulated.run(SMALL_JOB, quiet=True).metrics
     files = stored_files(simulated)
     with pytest.raises(NosomapError, match="Too few cases"):
@@ -97,6 +101,7 @@ def test_a_changed_job_replaces_the_tables_only_when_it_succeeds(simulated, monk
     with pytest.raises(RuntimeError, match="disk on fire"):
         simulated.run(SMALL_JOB, overrides={"seed": 1}, quiet=True)
     assert simulated.result("diagnosis").metrics.equals(before)
+    assert "A later job of that name has not replaced them (failed)" in capsys.readouterr().err
 
 
 def test_want_of_memory_is_named_and_the_job_is_listed_as_failed(simulated, monkeypatch):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nosomap.api.run import Run
-from nosomap.errors import Cancelled, Interrupted, NosomapError, suggest
+from nosomap.errors import NosomapError, suggest
 from nosomap.storage.attempts import Status, ask_to_cancel, lost_seconds
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ class Submission:
         while True:
             yield (status := self.status())
             # Dask may be about to start a driver whose process has just died.
-            if not status.is_live and (status.state != "lost" or status.silence > lost_seconds()):
+            expected = status.state == "lost" and status.submitted
+            if not status.is_live and (not expected or status.silence > lost_seconds()):
                 return
             if timeout is not None and time.monotonic() - started > timeout:
                 raise TimeoutError(f"'{self.name}' has not ended after {timeout:g} s")
@@ -50,7 +51,7 @@ class Submission:
             pass
         if status.state == "finished":
             return self.workspace.result(self.name)
-        raise (Cancelled if status.state == "cancelled" else Interrupted)(describe(status))
+        raise NosomapError(describe(status))
 
     def cancel(self) -> Status:
         """Stop the job, and return once it has stopped. Its checkpoints stay."""
@@ -68,12 +69,17 @@ def describe(status: Status) -> str:
         status.stage
     )
     resume = "Run or submit it again to resume."
+    revive = (
+        "The cluster starts it again once it has a worker. If the cluster is gone, or the job "
+        "stays lost, submit it again to resume."
+    )
     said = {
         "queued": "is queued: no worker has been free to start it.",
         "running": f"is running on {status.host}{at}.",
         "finished": "is finished.",
         "failed": f"failed{at}. {status.error}",
         "cancelled": f"was cancelled{at}. {resume}",
-        "lost": f"is lost{at}: its process is gone, or has stopped answering. {resume}",
+        "lost": f"is lost{at}: its process is gone, or has stopped answering. "
+        + (revive if status.submitted else resume),
     }
     return f"'{status.name}' {said[status.state]}"

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from nosomap.sources.loading import Source
 
 # Past this the job is taken to be waiting behind other jobs' tasks, and stays queued.
-START_SECONDS = 20
+START_SECONDS, _IF_BUSY_SECONDS = 20, 2
 _AHEAD_OF_TASKS = 10
 
 
@@ -45,6 +45,8 @@ def submit(store: Store, job: Job, name: str, scheduler: str, device: Device) ->
             for number, file in enumerate(job.input_files):
                 make_folder(inputs)
                 write_bytes(inputs / str(number), Path(file).expanduser().read_bytes())
+            tasks = client.processing()
+            busy = all(len(tasks.get(w, ())) >= count for w, count in client.nthreads().items())
             future = client.submit(
                 drive_submitted,
                 *(str(store.root), job.model_dump(exclude_none=True), name, submission, device),
@@ -52,7 +54,7 @@ def submit(store: Store, job: Job, name: str, scheduler: str, device: Device) ->
                 priority=_AHEAD_OF_TASKS,
             )
             fire_and_forget(future)
-            deadline = time.monotonic() + START_SECONDS
+            deadline = time.monotonic() + (_IF_BUSY_SECONDS if busy else START_SECONDS)
             while not attempt.is_superseded() and time.monotonic() < deadline:
                 if future.done() and not attempt.is_superseded():
                     raise NosomapError(

@@ -1,6 +1,7 @@
 """The Python interface: everything that the command line does."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
     from nosomap.studies.prediction import Prediction
 
-ENTRY = ("name", "state", "kind", "data", "created")
+ENTRY = ("name", "state", "kind", "data", "finished")
 DEFAULT_WORKSPACE = "nosomap-workspace"
 
 Job = str | Path | Mapping[str, Any]
@@ -175,7 +176,17 @@ class Workspace:
 
     def result(self, name: str) -> Run:
         """A finished run."""
-        return Run(self, self.store.get(name, "run"))
+        return Run(self, self._last_finished(name))
+
+    def _last_finished(self, name: str) -> Schema:
+        run = self.store.get(name, "run")
+        if (status := self.store.status(name)) and status.state != "finished":
+            print(
+                f"Note: these are the results that '{run.name}' gave on {run.created}. A later job "
+                f"of that name has not replaced them ({status.state}).",
+                file=sys.stderr,
+            )
+        return run
 
     def predict(
         self,
@@ -196,7 +207,7 @@ class Workspace:
         from nosomap.studies.prediction import Request
 
         request = Request(Path(gem).expanduser() if gem else None, strongest, label)
-        return predict(self.store.get(name, "run"), self.store.get(dataset, "dataset"), request)
+        return predict(self._last_finished(name), self.store.get(dataset, "dataset"), request)
 
     def remove(self, name: str) -> None:
         """Delete a dataset or a run."""

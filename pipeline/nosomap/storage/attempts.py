@@ -74,6 +74,7 @@ class Status:
     log: list[str] = field(default_factory=list, repr=False)
     reads: list[str] = field(default_factory=list)
     kind: str = ""  # "dataset", or the study
+    submitted: bool = False  # If so, Dask starts it again when its worker dies.
 
     @property
     def is_live(self) -> bool:
@@ -149,8 +150,8 @@ class Attempt:
                 f"This submission of '{folder.name}' has ended, or another replaced it."
             )
         busy = NosomapError(
-            f"Another nosomap is writing '{folder.name}' now. Wait for it, use another --name, or "
-            f"stop it with: nosomap cancel {folder.name}"
+            f"Another nosomap is writing '{folder.name}' now. Wait for it, "
+            f"{'use another --name, ' * bool(kind)}or stop it with: nosomap cancel {folder.name}"
         )
         if before and before.is_live and not job:
             raise busy
@@ -167,7 +168,10 @@ class Attempt:
             log=before.log if job and before else [],
             reads=before.reads if job and before else list(reads),
             kind=before.kind if job and before else kind,
+            submitted=bool(job) or state == "queued",
         )
+        if job and before and before.state != "queued":
+            self.say(f"The worker on {before.host} that drove this job was lost.")
         self._file = folder / f"{self.status.number}.json"
         self._key = f"{self.status.job}-{self.status.number}"
         _held.add(self._key)
