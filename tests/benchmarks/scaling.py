@@ -202,7 +202,7 @@ def two_workers_som(scratch):
 
 
 def longer_som(scratch):
-    return _speed_up("fSOM", 40, "units a side", rounds=1)
+    return _speed_up("fSOM", 40, "units a side", rounds=2)
 
 
 def two_workers_kde(scratch):

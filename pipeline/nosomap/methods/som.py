@@ -18,7 +18,7 @@ from nosomap.errors import NosomapError
 from nosomap.methods import som_kernels as kernels
 from nosomap.methods.array_input import validated
 from nosomap.methods.som_grid import Grid, Topology
-from nosomap.methods.som_sketch import FEATURES_PER_UNIT, next_codebook, sketch
+from nosomap.methods.som_sketch import FEATURES_PER_UNIT, FOR_DIRECTIONS, next_codebook, sketch
 
 MAX_UNITS = 10_000
 _SKETCH_VALUES = 25_000_000
@@ -76,7 +76,10 @@ class FeatureSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         radii[:decaying] = np.geomspace(self.radius, first, decaying)[::-1]
         early = max(self.epochs - self.full_epochs, 0)
 
-        rows, centre, spread = _sample(blocks, grid, rng)
+        size = min(
+            FEATURES_PER_UNIT * grid.units, max(_SKETCH_VALUES // blocks.samples, grid.units)
+        )
+        rows, centre, spread = _sample(blocks, size if early else FOR_DIRECTIONS, rng)
         is_sample = rows.shape[0] < blocks.features
         codebook = sketch(rows, grid, radii[:early].tolist(), rng, is_sample=is_sample)
         del rows
@@ -131,10 +134,9 @@ class FeatureSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
 
 def _sample(
-    blocks: FeatureBlocks, grid: Grid, rng: np.random.Generator
+    blocks: FeatureBlocks, size: int, rng: np.random.Generator
 ) -> tuple[DeviceArray, Floats, float]:
     """A bounded sample of the features as rows, their centre, and their RMS distance from it."""
-    size = min(FEATURES_PER_UNIT * grid.units, max(_SKETCH_VALUES // blocks.samples, grid.units))
     wanted = np.arange(min(blocks.features, size))
     if size < blocks.features:
         wanted = np.sort(rng.choice(blocks.features, size, replace=False))

@@ -17,7 +17,7 @@ from nosomap.methods.som_kernels import nearest, ranker
 
 DIRECTIONS = 32
 FEATURES_PER_UNIT = 100
-_FOR_DIRECTIONS = 2_000
+FOR_DIRECTIONS = 2_000
 _SHARDS, _SMALLEST_SHARD = 5, 500
 _IN_ALL_DIRECTIONS = 3
 
@@ -39,7 +39,7 @@ def sketch(
     """A centred codebook after one epoch per radius. `rows` are as `as_rows` gives them."""
     xp, count = array_namespace(rows), rows.shape[0]
     order = beside(rows, rng.permutation(count))
-    some = xp.take(rows, order[: min(count, _FOR_DIRECTIONS)], axis=0)
+    some = xp.take(rows, order[: min(count, FOR_DIRECTIONS)], axis=0)
     directions, spreads = _principal(to_host(some)[:, :-1])
     lift = np.zeros((rows.shape[1], len(spreads) + 1), np.float32)
     lift[:-1, :-1], lift[-1, -1] = directions, 1
